@@ -1,0 +1,45 @@
+VERSION = 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+
+LIBRARIES = glib-2.0 libdw libelf capstone sqlite3 zlib liblzma
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I.
+INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
+COMPILE = $(LANGUAGE) $(INCLUDES) -DPTSTACK_VERSION='"$(VERSION)"' $(WARNINGS) $(CPPFLAGS)
+LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
+
+objects = $(patsubst %,$(BUILD)/%.o,$(basename $(shell find $(1) -name '*.[cS]')))
+
+all: $(BUILD)/ptstack
+
+$(BUILD)/ptstack: $(call objects,tracer) $(BUILD)/libstore.a $(BUILD)/libdisasm.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/libdisasm.a: $(call objects,disasm)
+$(BUILD)/libstore.a: $(call objects,store)
+$(BUILD)/%.a:
+	$(RM) $@ && $(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# An assembly file that embeds others with .incbin lists them below as prerequisites.
+$(BUILD)/%.o: %.S
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) -Wa,-I$(BUILD) -MMD -MP -c $< -o $@
+
+# A test program links the room that its name starts with.
+$(BUILD)/tests/unit/disasm_%: $(BUILD)/tests/unit/disasm_%.o $(BUILD)/libdisasm.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+$(BUILD)/tests/unit/store_%: $(BUILD)/tests/unit/store_%.o $(BUILD)/libstore.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+.PHONY: all clean
+.SECONDARY:

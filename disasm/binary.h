@@ -1,0 +1,84 @@
+/*
+ * An executable or library, and the functions in it. Addresses are the file's, as addr2line takes
+ * them. All that is returned belongs to the Binary and lives as long as it does. One thread at a
+ * time may use a Binary.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "disasm/unwind_rule.h"
+
+typedef struct Binary Binary;
+
+typedef enum {
+	FUNCTION_ENTRY,	   /* entered at its first byte, by a call or a tail jump */
+	FUNCTION_FRAGMENT, /* code with no entry of its own: a cold part, a signal trampoline */
+	FUNCTION_PLT,	   /* a whole section of linker stubs */
+} FunctionKind;
+
+/* A run of code. Functions never overlap: one that holds another's entry ends there. */
+typedef struct Function {
+	uint64_t address;
+	uint32_t size;
+	uint32_t index; /* in binary_functions() */
+	FunctionKind kind;
+	bool is_part; /* f.part.0, which continues the call to f */
+	/* The entry that a cold part belongs to, where that is known. Else the function itself. */
+	const struct Function *owner;
+	/* From an entry, the list of its cold parts. */
+	const struct Function *next_fragment;
+} Function;
+
+typedef struct {
+	uint64_t address, offset, size; /* size in the file */
+	bool executable;
+} Segment;
+
+/*
+ * Takes over `fd`. `path` is the file's name in the process that maps it, and `root` a prefix, maybe
+ * empty, under which that process's files are found. Fails for anything but x86-64 ELF.
+ */
+Binary *binary_open(int fd, const char *path, const char *root, GError **error);
+/* For the vDSO. Copies the image. */
+Binary *binary_open_image(const void *image, size_t size, const char *name, GError **error);
+void binary_free(Binary *binary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_free)
+
+const char *binary_path(const Binary *binary);
+const char *binary_name(const Binary *binary);	   /* the base name */
+const char *binary_build_id(const Binary *binary); /* in hex, or NULL */
+uint64_t binary_entry_point(const Binary *binary);
+uint64_t binary_plt_got(const Binary *binary); /* DT_PLTGOT, or 0 */
+bool binary_is_go(const Binary *binary);
+const Segment *binary_segments(const Binary *binary, size_t *count);
+/* The file's bytes from `address` to the end of its segment, or NULL. */
+const uint8_t *binary_bytes(const Binary *binary, uint64_t address, size_t *available);
+
+/* Sorted by address. */
+const Function *binary_functions(const Binary *binary, size_t *count);
+/* The function that holds `address`, or NULL. */
+const Function *binary_function_at(const Binary *binary, uint64_t address);
+/* The function that has this raw symbol among its names, or NULL. */
+const Function *binary_function_named(Binary *binary, const char *symbol);
+
+/* The name shown in stacks; a cold part has its owner's. Demangled on first use. */
+const char *binary_function_name(Binary *binary, const Function *function);
+/* The raw symbol behind that name, or NULL. */
+const char *binary_function_symbol(const Binary *binary, const Function *function);
+/* Whether any of its names, raw or shown, matches; an IFUNC's name counts for its implementations. */
+bool binary_function_matches(Binary *binary, const Function *function, const char *glob);
+
+typedef enum {
+	RULES_FROM_CFI = 1,
+	RULES_FROM_CODE = 2, /* the prologue classifier */
+	RULES_FROM_ANY = RULES_FROM_CFI | RULES_FROM_CODE,
+} RuleSources;
+
+/*
+ * The rule for a frame that is about to run the instruction at `address` or, with `is_return`, that
+ * waits for a call to return there.
+ */
+UnwindRule binary_unwind_rule(Binary *binary, uint64_t address, bool is_return, RuleSources sources);

@@ -1,0 +1,53 @@
+/*
+ * Files, lines and inlined frames. A DebugInfo shares nothing that changes with its Binary, so
+ * another thread may use it, one at a time. Its strings live as long as it does.
+ */
+#pragma once
+
+#include "disasm/binary.h"
+
+typedef struct DebugInfo DebugInfo;
+
+typedef struct {
+	const char *function; /* the shown name of an inlined function; NULL for the machine frame */
+	const char *file;     /* or NULL */
+	uint32_t line;	      /* or 0 */
+} SourceFrame;
+
+typedef struct {
+	const char *file;
+	uint32_t line;
+	bool has_inlined_copies;
+} SourceFunction;
+
+/* Never fails and reads nothing yet; with no debug information the answers are empty. */
+DebugInfo *debug_info_new(const Binary *binary);
+void debug_info_free(DebugInfo *info);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DebugInfo, debug_info_free)
+
+/* Why debug information that is there could not be read so far, or NULL. */
+const char *debug_info_problem(const DebugInfo *info);
+
+/* Sets `frames` to the SourceFrames at `address`, innermost first and the machine frame last. */
+void debug_info_frames(DebugInfo *info, uint64_t address, GArray *frames);
+
+/* Where the function is defined. */
+SourceFunction debug_info_function(DebugInfo *info, const Function *function);
+
+/* Whether the function whose shown name matches was inlined anywhere. */
+bool debug_info_has_inlined(DebugInfo *info, const char *glob);
+
+typedef struct {
+	uint64_t address;
+	const char *file;
+} SourcePoint;
+
+/*
+ * Appends a SourcePoint for each place where control comes to that line, once for each copy of the
+ * line, inlined ones included. `file` is matched against whole trailing path components. Returns the
+ * nearest line of that file that has code, or 0 if there is no such file.
+ */
+uint32_t debug_info_find_line(DebugInfo *info, const char *file, uint32_t line, GArray *points);
+
+/* Lets later lookups ask the servers in DEBUGINFOD_URLS. Call it before any Binary is opened. */
+void debug_info_allow_downloads(void);

@@ -1,0 +1,29 @@
+/* The instructions of one function: what a patcher must know before it changes a byte. */
+#pragma once
+
+#include "disasm/binary.h"
+#include "disasm/x86/instruction.h"
+
+/*
+ * Only bytes that are surely instructions are listed, by address, so there are gaps where a function
+ * holds data. The padding up to the next function is listed too. `is_target` covers branches from the
+ * function's other fragments, jump tables, return addresses and code that nothing falls into.
+ */
+typedef struct {
+	const Instruction *instructions;
+	size_t count;
+	/* The instruction, not a call, after which control runs into the next function. Or NULL. */
+	const Instruction *falls_out;
+} CodeMap;
+
+/* Decoded on first use, and kept by the Binary. Never NULL, but may be empty. */
+const CodeMap *code_map_of(Binary *binary, const Function *function);
+
+/* The instruction that holds the byte at `address`, or NULL. */
+const Instruction *code_map_find(const CodeMap *map, uint64_t address);
+
+/* Appends each direct jump or branch to `target` in the whole file, as `const Instruction *`. */
+void code_find_branches_to(Binary *binary, uint64_t target, GPtrArray *branches);
+
+/* The GOT slot that the PLT stub at `address` jumps through, or 0 if no such stub starts there. */
+uint64_t code_plt_slot(Binary *binary, uint64_t address);

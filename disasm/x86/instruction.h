@@ -1,0 +1,51 @@
+/* The length of an instruction and what it does to control flow. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	MAX_INSTRUCTION_LENGTH = 15,
+};
+
+typedef enum {
+	INSTRUCTION_PLAIN,
+	INSTRUCTION_NOP, /* any encoding used as padding; not endbr64 */
+	INSTRUCTION_CALL,
+	INSTRUCTION_CALL_INDIRECT,
+	INSTRUCTION_JUMP,
+	INSTRUCTION_BRANCH, /* conditional: jcc, jrcxz, loop, xbegin */
+	INSTRUCTION_JUMP_INDIRECT,
+	INSTRUCTION_RETURN,
+	INSTRUCTION_SYSCALL,
+	INSTRUCTION_BREAKPOINT, /* int3 */
+	INSTRUCTION_HALT,	/* never goes on: ud0, ud1, ud2, hlt */
+} InstructionKind;
+
+typedef struct {
+	uint64_t address;
+	/* Of a direct call, jump or branch; or the address of a rip-relative operand. Else 0. */
+	uint64_t target;
+	uint8_t length;
+	uint8_t kind; /* InstructionKind */
+	/* Where the bytes that encode `target` lie within the instruction. The size is 0, 1 or 4. */
+	uint8_t relative_offset, relative_size;
+
+	/* The rest is known only in a CodeMap. */
+	bool is_target : 1;  /* control may come here other than from the instruction before */
+	bool is_padding : 1; /* never runs, so its bytes are free */
+	bool is_switch : 1;  /* an indirect jump that is known to stay in its function */
+	int16_t syscall;     /* a system call's number where it is certain, else -1 */
+} Instruction;
+
+/* Knows every legacy, VEX, XOP and EVEX encoding. Fails on invalid or cut-off bytes. */
+bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address, Instruction *out);
+
+static inline uint64_t instruction_end(const Instruction *instruction)
+{
+	return instruction->address + instruction->length;
+}
+
+/* Whether the next instruction may run after this one. Calls are taken to return. */
+bool instruction_falls_through(const Instruction *instruction);

@@ -1,0 +1,15 @@
+/* What inserted code may overwrite without saving it. */
+#pragma once
+
+#include "disasm/binary.h"
+
+typedef struct {
+	uint16_t registers; /* bit r: Register r */
+	bool flags;	    /* all six status flags */
+} DeadState;
+
+/*
+ * What every path from `address` overwrites before it reads it or returns. Callers may keep values
+ * in whatever a callee leaves alone, so a return reads everything. When in doubt, a thing is live.
+ */
+DeadState liveness_dead_at(Binary *binary, uint64_t address);

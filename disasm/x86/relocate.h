@@ -1,0 +1,39 @@
+/* Copies of instructions that do at another address what the originals did. */
+#pragma once
+
+#include <glib.h>
+
+#include "disasm/x86/instruction.h"
+#include "disasm/x86/registers.h"
+
+/* Code being written for `address`. */
+typedef struct {
+	GByteArray *bytes;
+	uint64_t address;
+	bool failed; /* something was out of reach or cannot be moved; the bytes are useless */
+} CodeBuffer;
+
+static inline uint64_t code_buffer_end(const CodeBuffer *code)
+{
+	return code->address + code->bytes->len;
+}
+
+/* Appends the 32-bit distance to `target` from the end of those four bytes. */
+void code_buffer_add_relative(CodeBuffer *code, uint64_t target);
+/* Appends a five-byte jump. */
+void code_buffer_add_jump(CodeBuffer *code, uint64_t target);
+
+/*
+ * Appends a copy of `instruction`, whose bytes are at `bytes`. It refers to `instruction->target`,
+ * which the caller may have changed. The copy of a direct call, jump or branch has that target's
+ * 32-bit distance as its last four bytes.
+ *
+ * A moved call pushes its original return address, keeps the processor's return stack balanced and
+ * changes no register or flag. If an indirect one faults on its operand, the copy's first
+ * instruction does so, with nothing changed yet.
+ */
+void relocate_instruction(CodeBuffer *code, const Instruction *instruction, const uint8_t *bytes);
+
+/* Appends one instruction that loads where an indirect jump would go into `destination`. */
+void relocate_load_jump_target(CodeBuffer *code, const Instruction *jump, const uint8_t *bytes,
+			       Register destination);

@@ -1,0 +1,99 @@
+/*
+ * What a database holds, in memory: one tree of contexts and the names behind it. Recording and
+ * merging both fill one. Ids start at 1, and 0 means none. Strings are copied, and may hold any bytes.
+ * Adding a module, function, site, context, point or thread again gives the same id.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Profile Profile;
+
+typedef enum {
+	WEIGHT_CALLS,
+	WEIGHT_BYTES,
+	WEIGHT_SAMPLES,
+	WEIGHT_COUNT,
+} Weight;
+
+typedef struct {
+	const char *name;
+	const char *symbol; /* or NULL */
+	uint32_t module;    /* 0 for [signal], [truncated], [...] and code in no file */
+	uint64_t address;
+	const char *file;
+	uint32_t line;
+	bool watched; /* its calls were counted; it stays so once it was added so */
+	bool has_inlined_copies;
+} ProfileFunction;
+
+typedef struct {
+	const char *function; /* an inlined function; NULL for the machine frame, which comes last */
+	const char *file;
+	uint32_t line;
+} ProfileFrame;
+
+/* The place in a caller from which a context was entered. */
+typedef struct {
+	uint32_t module;
+	uint64_t address;	    /* the return address, or where a signal interrupted */
+	bool tail;		    /* a tail jump, and `address` is its end */
+	const ProfileFrame *frames; /* innermost first; at least one */
+	uint32_t frame_count;
+} ProfileSite;
+
+typedef struct {
+	const char *command, *options, *engine;
+	int64_t started; /* microseconds since 1970 */
+	double seconds;
+	int exit_status; /* as a shell gives it; -1 if the program had not ended */
+	bool complete;
+	bool fold_recursion;
+	uint32_t depth;	  /* 0 for whole stacks */
+	double sample_hz; /* the rate achieved, or 0 */
+} ProfileRun;
+
+Profile *profile_new(void);
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+uint32_t profile_add_module(Profile *profile, const char *path, const char *build_id);
+uint32_t profile_add_function(Profile *profile, const ProfileFunction *function);
+uint32_t profile_add_site(Profile *profile, const ProfileSite *site);
+
+/* A root has neither parent nor site. A child of [signal], [truncated] or [...] has no site. */
+uint32_t profile_add_context(Profile *profile, uint32_t parent, uint32_t site, uint32_t function);
+
+typedef struct {
+	uint32_t parent, site, function;
+} ProfileContext;
+
+ProfileContext profile_context(const Profile *profile, uint32_t context);
+uint32_t profile_context_count(const Profile *profile);
+void profile_add_weight(Profile *profile, uint32_t context, Weight weight, uint64_t amount);
+
+/*
+ * Calls between two machine functions. Folding sends calls to contexts whose parent is not the real
+ * caller, so in a run that folds or cuts its stacks every call is given here too, with `caller` 0 for a
+ * root. In other runs the tree tells the edges.
+ */
+void profile_add_edge(Profile *profile, uint32_t caller, uint32_t callee, uint64_t calls);
+
+/* A point lies in the function of each context that hits it; `site` gives its inlined frames. */
+uint32_t profile_add_point(Profile *profile, const char *label, uint32_t site);
+void profile_add_hits(Profile *profile, uint32_t point, uint32_t context, uint64_t hits);
+
+/* A later name for the same pid and tid replaces the earlier. */
+uint32_t profile_add_thread(Profile *profile, int pid, int tid, const char *name);
+void profile_add_thread_calls(Profile *profile, uint32_t thread, uint32_t context, uint64_t calls);
+
+/* `function` is NULL when a whole module or program was skipped. */
+void profile_add_skipped(Profile *profile, const char *function, const char *module,
+			 const char *reason);
+
+/* Describes the one run of a recording, replacing what was said before. */
+void profile_set_run(Profile *profile, const ProfileRun *run);
+/* Notes the present totals as a row of that run's growth. */
+void profile_add_growth(Profile *profile, double seconds);

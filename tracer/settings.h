@@ -1,0 +1,51 @@
+/* What the command line asked of a recording. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	EXIT_OWN_FAILURE = 125,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127,
+};
+
+typedef enum {
+	ENGINE_PROBE,
+	ENGINE_TRAP,
+	ENGINE_STEP,
+} Engine;
+
+/* --verify: which unwind rules the step engine checks against calls and returns. */
+typedef enum {
+	VERIFY_NOTHING,
+	VERIFY_CFI,
+	VERIFY_CLASSIFIER,
+} Verify;
+
+typedef struct {
+	char *file;
+	uint32_t line;
+} SourceLine;
+
+/* Lists of strings end in NULL, and are NULL when empty. Times are seconds, and 0 when not given. */
+typedef struct {
+	char **command; /* NULL with --attach */
+	int attach;	/* a pid, or 0 */
+	char *options;	/* as typed, for the view runs */
+	char *output;	/* with %h and %r filled in; see settings_output_path() */
+	Engine engine;
+	const char *engine_name;
+	Verify verify;
+	char **only, **skip, **modules, **programs, **blocks;
+	GArray *lines; /* SourceLine, from --at; never NULL */
+	char *after_function;
+	double after, duration, every;
+	uint32_t depth, sample_hz;
+	uint64_t max_contexts;
+	bool no_children, per_thread, fold_recursion, alloc, quiet, stats;
+} Settings;
+
+/* The database's path once the program's pid is known. The caller frees it. */
+char *settings_output_path(const Settings *settings, int pid);
