@@ -5,15 +5,16 @@
 
 typedef struct Output Output;
 
-/* Refuses a folder that cannot be written and a file that is no ptstack database. Changes nothing. */
+/* Refuses a folder that cannot be written and a file that is no ptstack database. Changes nothing.
+ */
 Output *output_open(const char *path, GError **error);
 void output_free(Output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
 
 /*
  * Replaces the file at the path. With `keep_old`, an earlier database there becomes PATH.old. On
- * failure both are as they were, and the error says so. Afterwards the profile can only be freed, so
- * a recording that goes on saves from a forked copy.
+ * failure both are as they were, and the error says so. Afterwards the profile can only be freed,
+ * so a recording that goes on saves from a forked copy.
  */
 bool output_save(Output *output, Profile *profile, bool keep_old, GError **error);
 

@@ -1,7 +1,7 @@
 /*
  * What a database holds, in memory: one tree of contexts and the names behind it. Recording and
- * merging both fill one. Ids start at 1, and 0 means none. Strings are copied, and may hold any bytes.
- * Adding a module, function, site, context, point or thread again gives the same id.
+ * merging both fill one. Ids start at 1, and 0 means none. Strings are copied, and may hold any
+ * bytes. Adding a module, function, site, context, point or thread again gives the same id.
  */
 #pragma once
 
@@ -30,7 +30,8 @@ typedef struct {
 } ProfileFunction;
 
 typedef struct {
-	const char *function; /* an inlined function; NULL for the machine frame, which comes last */
+	const char
+		*function; /* an inlined function; NULL for the machine frame, which comes last */
 	const char *file;
 	uint32_t line;
 } ProfileFrame;
@@ -76,8 +77,8 @@ void profile_add_weight(Profile *profile, uint32_t context, Weight weight, uint6
 
 /*
  * Calls between two machine functions. Folding sends calls to contexts whose parent is not the real
- * caller, so in a run that folds or cuts its stacks every call is given here too, with `caller` 0 for a
- * root. In other runs the tree tells the edges.
+ * caller, so in a run that folds or cuts its stacks every call is given here too, with `caller` 0
+ * for a root. In other runs the tree tells the edges.
  */
 void profile_add_edge(Profile *profile, uint32_t caller, uint32_t callee, uint64_t calls);
 

@@ -1,0 +1,122 @@
+-- What users query. Two habits keep these views fast on millions of contexts:
+--   * A walk towards the root is a correlated subquery, so that it runs only for the rows asked
+--     for. SQLite cannot push a WHERE into a recursive query at the top level.
+--   * A column from another table is a subquery too, so that it costs nothing unless it is used.
+-- "contexts > 0" holds for every function in the tree, and admits the index on names.
+
+-- The chain of names of each context: root first, inlined frames included.
+CREATE VIEW context_stacks AS
+SELECT leaf.id AS context,
+       (WITH RECURSIVE up (id, parent, site, function) AS (
+            SELECT leaf.id, leaf.parent, leaf.site, leaf.function
+            UNION ALL
+            SELECT c.id, c.parent, c.site, c.function FROM up JOIN context c ON c.id = up.parent)
+        SELECT group_concat(names, ';')
+        FROM (SELECT coalesce(s.inlined, '') || f.name AS names
+              FROM up
+              CROSS JOIN function f ON f.id = up.function
+              LEFT JOIN site s ON s.id = up.site
+              ORDER BY up.id)) AS stack
+FROM context leaf;
+
+CREATE VIEW stacks AS
+SELECT (SELECT stack FROM context_stacks WHERE context = s.context) AS stack,
+       f.name AS function, s.depth, s.calls, s.samples, s.bytes, s.context
+FROM function f
+JOIN stack s ON s.function = f.id
+WHERE f.contexts > 0;
+
+CREATE VIEW contexts AS
+SELECT c.id, c.parent, c.depth, c.function AS function_id, f.name AS function,
+       (SELECT name FROM module WHERE id = f.module) AS module,
+       (SELECT address FROM site WHERE id = c.site) AS return_address,
+       (SELECT path FROM site_frame JOIN file ON file.id = file
+        WHERE site = c.site AND level = 0) AS call_file,
+       (SELECT line FROM site_frame WHERE site = c.site AND level = 0) AS call_line,
+       c.calls, c.samples, c.bytes
+FROM context c
+JOIN function f ON f.id = c.function
+WHERE f.contexts > 0;
+
+-- The walk gives an array of [function, site, level], which json_each turns back into rows. The
+-- function entered has no site: it stands at its entry and its definition.
+CREATE VIEW frames AS
+SELECT leaf.id AS context, step.key AS depth, coalesce(sf.name, f.name) AS function,
+       (SELECT name FROM module WHERE id = coalesce(s.module, f.module)) AS module,
+       CASE step.key WHEN 0 THEN f.address ELSE s.address END AS address,
+       (SELECT path FROM file
+        WHERE id = CASE step.key WHEN 0 THEN f.file ELSE sf.file END) AS file,
+       CASE step.key WHEN 0 THEN f.line ELSE sf.line END AS line,
+       sf.name IS NOT NULL AS inlined, coalesce(s.tail, 0) AS tail
+FROM context leaf
+JOIN json_each((
+    WITH RECURSIVE up (function, site, parent, site_in_parent) AS (
+        SELECT leaf.function, NULL, leaf.parent, leaf.site
+        UNION ALL
+        SELECT c.function, up.site_in_parent, c.parent, c.site
+        FROM up JOIN context c ON c.id = up.parent)
+    SELECT json_group_array(json_array(up.function, up.site, level))
+    FROM up LEFT JOIN site_frame USING (site))) step
+LEFT JOIN function f ON f.id = json_extract(step.value, '$[0]')
+LEFT JOIN site s ON s.id = json_extract(step.value, '$[1]')
+LEFT JOIN site_frame sf ON sf.site = s.id AND sf.level = json_extract(step.value, '$[2]');
+
+CREATE VIEW functions AS
+SELECT f.id, f.name AS function, f.symbol,
+       (SELECT name FROM module WHERE id = f.module) AS module, f.address,
+       (SELECT path FROM file WHERE id = f.file) AS file, f.line,
+       f.calls, f.contexts, f.samples, f.bytes
+FROM function f
+WHERE f.contexts > 0;
+
+-- One definition can be compiled many times, as a clone or into several test programs. It is reached
+-- if any copy is.
+CREATE VIEW unreached AS
+SELECT f.name AS function, (SELECT name FROM module WHERE id = f.module) AS module,
+       (SELECT path FROM file WHERE id = f.file) AS file, f.line, f.inlined, f.symbol
+FROM function f
+WHERE f.watched AND f.contexts = 0
+  AND NOT EXISTS (SELECT 1 FROM function copy
+                  WHERE copy.contexts > 0 AND copy.name = f.name
+                    AND copy.file = f.file AND copy.line = f.line);
+
+CREATE VIEW skipped AS
+SELECT function, module, reason FROM skip;
+
+CREATE VIEW edges AS
+SELECT caller.name AS caller, callee.name AS callee, sum(e.calls) AS calls
+FROM edge e
+CROSS JOIN function caller ON caller.id = e.caller
+CROSS JOIN function callee ON callee.id = e.callee
+GROUP BY caller.name, callee.name;
+
+-- A point's stack ends with the functions that are inlined at it.
+CREATE VIEW points AS
+SELECT p.label AS point, (SELECT path FROM file WHERE id = sf.file) AS file, sf.line,
+       (SELECT stack FROM context_stacks WHERE context = c.namesake)
+           || coalesce(rtrim(';' || s.inlined, ';'), '') AS stack,
+       sum(c.hits) AS hits
+FROM (SELECT point, namesake, sum(hits) AS hits FROM point_count GROUP BY point, namesake) c
+JOIN point p ON p.id = c.point
+LEFT JOIN site s ON s.id = p.site
+LEFT JOIN site_frame sf ON sf.site = p.site AND sf.level = 0
+GROUP BY 1, 2, 3, 4;
+
+CREATE VIEW thread_stacks AS
+SELECT t.pid, t.tid, t.name,
+       (SELECT stack FROM context_stacks WHERE context = c.namesake) AS stack, c.calls, t.run,
+       (SELECT function FROM contexts WHERE id = c.namesake) AS function
+FROM (SELECT thread, namesake, sum(calls) AS calls FROM thread_count GROUP BY thread, namesake) c
+JOIN thread t ON t.id = c.thread;
+
+CREATE VIEW modules AS
+SELECT name AS module, path, build_id FROM module;
+
+CREATE VIEW runs AS
+SELECT id, command, options,
+       strftime('%Y-%m-%dT%H:%M:%fZ', started / 1e6, 'unixepoch') AS started,
+       seconds, engine, exit_status, complete, fold_recursion, depth, sample_hz
+FROM run;
+
+CREATE VIEW growth AS
+SELECT run, seconds, calls, contexts FROM save;

@@ -1,0 +1,26 @@
+/* Distinct strings, numbered from 1. NULL is 0. They are kept as text_valid() spells them. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct {
+	GStringChunk *storage;
+	GHashTable *ids;
+	GPtrArray *texts;
+} Strings;
+
+void strings_init(Strings *strings);
+void strings_deinit(Strings *strings);
+
+uint32_t strings_add(Strings *strings, const char *text);
+
+static inline const char *strings_text(const Strings *strings, uint32_t id)
+{
+	return strings->texts->pdata[id];
+}
+
+static inline uint32_t strings_count(const Strings *strings)
+{
+	return strings->texts->len - 1;
+}

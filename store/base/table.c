@@ -1,0 +1,72 @@
+#include "store/base/table.h"
+
+enum {
+	FIRST_SLOT_COUNT = 16
+};
+
+void table_init(Table *table, size_t row_size, size_t key_size)
+{
+	g_assert(key_size % sizeof(uint32_t) == 0);
+	*table = (Table){
+		.rows = g_malloc0_n(FIRST_SLOT_COUNT / 2 + 1, row_size),
+		.slots = g_new0(uint32_t, FIRST_SLOT_COUNT),
+		.slot_count = FIRST_SLOT_COUNT,
+		.row_size = row_size,
+		.key_size = key_size,
+	};
+}
+
+void table_deinit(Table *table)
+{
+	g_free(table->rows);
+	g_free(table->slots);
+}
+
+/* The slot that holds this key, or the empty one where it belongs. */
+static uint32_t *find_slot(const Table *table, const char *key)
+{
+	uint64_t hash = 0;
+	for (size_t i = 0; i < table->key_size; i += sizeof(uint32_t)) {
+		uint32_t word;
+		memcpy(&word, key + i, sizeof word);
+		hash = (hash + word) * UINT64_C(0x9e3779b97f4a7c15);
+	}
+	for (uint32_t i = hash >> 32;; i++) {
+		uint32_t *slot = &table->slots[i & (table->slot_count - 1)];
+		if (!*slot || memcmp(table_row(table, *slot), key, table->key_size) == 0)
+			return slot;
+	}
+}
+
+static void grow(Table *table)
+{
+	table->slot_count *= 2;
+	table->rows = g_realloc_n(table->rows, table->slot_count / 2 + 1, table->row_size);
+	g_free(table->slots);
+	table->slots = g_new0(uint32_t, table->slot_count);
+	for (uint32_t id = 1; id <= table->count; id++)
+		*find_slot(table, table_row(table, id)) = id;
+}
+
+uint32_t table_add(Table *table, const void *row)
+{
+	uint32_t *slot = find_slot(table, row);
+	if (*slot)
+		return *slot;
+	*slot = ++table->count;
+	memcpy(table_row(table, table->count), row, table->row_size);
+	if (table->count == table->slot_count / 2)
+		grow(table);
+	return table->count;
+}
+
+void pair_sums_init(Table *table)
+{
+	table_init(table, sizeof(PairSum), offsetof(PairSum, sum));
+}
+
+void pair_sums_add(Table *table, uint32_t first, uint32_t second, uint64_t amount)
+{
+	PairSum *row = table_row(table, table_add(table, &(PairSum){ first, second, 0 }));
+	row->sum += amount;
+}

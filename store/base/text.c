@@ -1,0 +1,44 @@
+#include "store/base/text.h"
+
+#include <fnmatch.h>
+
+static char *escape(const char *bytes, bool controls_too)
+{
+	GString *text = g_string_sized_new(strlen(bytes));
+	while (*bytes) {
+		gunichar character = g_utf8_get_char_validated(bytes, -1);
+		if (!g_unichar_validate(character) ||
+		    (controls_too && g_unichar_iscntrl(character))) {
+			g_string_append_printf(text, "\\x%02x", (guchar)*bytes++);
+		} else {
+			g_string_append_unichar(text, character);
+			bytes = g_utf8_next_char(bytes);
+		}
+	}
+	return g_string_free(text, FALSE);
+}
+
+char *text_valid(const char *bytes)
+{
+	return escape(bytes, false);
+}
+
+char *text_printable(const char *bytes)
+{
+	return escape(bytes, true);
+}
+
+char *text_shell_word(const char *word)
+{
+	size_t plain = strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_");
+	return plain > 0 && !word[plain] ? g_strdup(word) : g_shell_quote(word);
+}
+
+bool text_matches(char *const *globs, const char *text)
+{
+	/* Equality lets "[signal]" and "operator[]" be given as they are shown. */
+	for (; text && globs && *globs; globs++)
+		if (strcmp(*globs, text) == 0 || fnmatch(*globs, text, 0) == 0)
+			return true;
+	return false;
+}

@@ -1,0 +1,37 @@
+/*
+ * A tree in which the children of a node have distinct labels. Nodes are numbered from 1 as they
+ * are added, so a parent comes before its children. Node 0 is the parent of the roots.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct {
+	uint32_t parent, label;
+} TreeNode;
+
+typedef struct TreeLinks TreeLinks;
+
+typedef struct {
+	TreeNode *nodes;
+	TreeLinks *links;
+	uint32_t count;
+	size_t capacity;
+} Tree;
+
+void tree_init(Tree *tree);
+void tree_deinit(Tree *tree);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tree, tree_deinit)
+
+/* Finds or adds the child. */
+uint32_t tree_child(Tree *tree, uint32_t parent, uint32_t label);
+
+/* Frees more than half of the tree's memory. tree_child() may no longer be called. */
+void tree_freeze(Tree *tree);
+
+/* By node, 1 for a root. The caller frees it. */
+uint32_t *tree_depths(const Tree *tree);
+
+/* By node, the sum of `weights` over it and all below; at 0, the total. The caller frees it. */
+uint64_t *tree_inclusive(const Tree *tree, const uint64_t *weights);

@@ -1,0 +1,5 @@
+/* Files built into the program, each ending in a NUL. */
+#pragma once
+
+extern const char embedded_schema[]; /* sql/schema.sql */
+extern const char embedded_views[];  /* sql/views.sql */

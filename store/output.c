@@ -1,0 +1,122 @@
+#include "store/output.h"
+
+#include "store/base/error.h"
+#include "store/format.h"
+#include "store/write/bulk_tables.h"
+#include "store/write/catalog.h"
+#include "store/write/draft.h"
+#include "store/write/summary.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+struct Output {
+	char *shown; /* as the user gave it */
+	char *path;  /* where a symbolic link leads, so that the link stays */
+	char *old_path;
+	char *summary;
+};
+
+static bool check_replaceable(const char *path, FileKind kind, GError **error)
+{
+	switch (kind) {
+	case FILE_UNREADABLE:
+		return store_fail(error, "cannot look at %s: %s; choose another path with -o", path,
+				  g_strerror(errno));
+	case FILE_FOLDER:
+		return store_fail(error, "%s is a folder; name a file with -o", path);
+	case FILE_FOREIGN:
+		return store_fail(
+			error,
+			"%s exists and is not a ptstack database; move it or choose another "
+			"path with -o",
+			path);
+	default:
+		return true;
+	}
+}
+
+/* Sets `has_earlier` if there is a database at the path. */
+static bool check_paths(const Output *output, bool keep_old, bool *has_earlier, GError **error)
+{
+	FileKind kind = format_identify(output->path);
+	*has_earlier = kind == FILE_DATABASE;
+	return check_replaceable(output->shown, kind, error) &&
+	       (!keep_old || !*has_earlier ||
+		check_replaceable(output->old_path, format_identify(output->old_path), error));
+}
+
+static bool fail_to_write(const Output *output, int cause, bool has_earlier, GError **error)
+{
+	return store_fail(error, "cannot write %s: %s%s; %s", output->shown, g_strerror(cause),
+			  has_earlier ? " (the earlier database is kept)" : "",
+			  draft_remedy(cause));
+}
+
+Output *output_open(const char *path, GError **error)
+{
+	g_autoptr(Output) output = g_new0(Output, 1);
+	output->shown = g_strdup(path);
+	output->path = draft_destination(path);
+	output->old_path = g_strconcat(output->path, ".old", NULL);
+
+	bool has_earlier;
+	if (!check_paths(output, true, &has_earlier, error))
+		return NULL;
+	g_autoptr(Draft) trial = draft_new(output->path);
+	if (!trial) {
+		fail_to_write(output, errno, has_earlier, error);
+		return NULL;
+	}
+	return g_steal_pointer(&output);
+}
+
+void output_free(Output *output)
+{
+	if (!output)
+		return;
+	g_free(output->shown);
+	g_free(output->path);
+	g_free(output->old_path);
+	g_free(output->summary);
+	g_free(output);
+}
+
+bool output_save(Output *output, Profile *profile, bool keep_old, GError **error)
+{
+	tree_freeze(&profile->contexts);
+	g_autofree FunctionTotals *totals = totals_by_function(profile);
+	g_auto(Catalog) catalog = { 0 };
+	if (!catalog_init(&catalog, profile, totals, error)) {
+		g_prefix_error(error,
+			       "cannot build %s, and leave that path as it was: ", output->shown);
+		return false;
+	}
+
+	g_autoptr(Draft) draft = draft_new(output->path);
+	int cause = errno;
+	if (draft) {
+		PageFile file;
+		page_file_begin(&file, draft->fd, catalog.image, catalog.size);
+		bulk_tables_write(&file, catalog.root_pages, profile);
+		cause = page_file_end(&file);
+	}
+
+	/* The run may have taken hours, and anything may be at the path by now. */
+	bool has_earlier;
+	if (!check_paths(output, keep_old, &has_earlier, error))
+		return false;
+	if (cause)
+		return fail_to_write(output, cause, has_earlier, error);
+	if (!draft_publish(draft, keep_old && has_earlier ? output->old_path : NULL))
+		return fail_to_write(output, errno, has_earlier, error);
+	g_free(output->summary);
+	output->summary = summary_text(output->shown, profile, totals);
+	return true;
+}
+
+void output_print_summary(const Output *output)
+{
+	if (output->summary)
+		fputs(output->summary, stderr);
+}

@@ -1,0 +1,223 @@
+#include "store/profile_tables.h"
+
+const char *const weight_names[WEIGHT_COUNT] = { "calls", "bytes", "samples" };
+
+Profile *profile_new(void)
+{
+	Profile *profile = g_new0(Profile, 1);
+	strings_init(&profile->strings);
+	table_init(&profile->modules, sizeof(ModuleRow), offsetof(ModuleRow, name));
+	table_init(&profile->functions, sizeof(FunctionRow), offsetof(FunctionRow, symbol));
+	table_init(&profile->frames, sizeof(FrameRow), sizeof(FrameRow));
+	table_init(&profile->sites, sizeof(SiteRow),
+		   offsetof(SiteRow, machine_frame) + sizeof(uint32_t));
+	table_init(&profile->calls, sizeof(CallRow), sizeof(CallRow));
+	table_init(&profile->points, sizeof(PointRow), sizeof(PointRow));
+	table_init(&profile->threads, sizeof(ThreadRow), offsetof(ThreadRow, name));
+	table_init(&profile->skips, sizeof(SkipRow), sizeof(SkipRow));
+	pair_sums_init(&profile->edges);
+	pair_sums_init(&profile->point_counts);
+	pair_sums_init(&profile->thread_counts);
+	tree_init(&profile->contexts);
+	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
+		profile->weights[weight] = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+	profile->runs = g_array_new(FALSE, FALSE, sizeof(ProfileRun));
+	profile->saves = g_array_new(FALSE, FALSE, sizeof(SaveRow));
+	return profile;
+}
+
+void profile_free(Profile *profile)
+{
+	if (!profile)
+		return;
+	Table *tables[] = {
+		&profile->modules, &profile->functions,	   &profile->frames,	    &profile->sites,
+		&profile->calls,   &profile->points,	   &profile->threads,	    &profile->skips,
+		&profile->edges,   &profile->point_counts, &profile->thread_counts,
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+		table_deinit(tables[i]);
+	strings_deinit(&profile->strings);
+	tree_deinit(&profile->contexts);
+	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
+		g_array_unref(profile->weights[weight]);
+	g_array_unref(profile->runs);
+	g_array_unref(profile->saves);
+	g_free(profile);
+}
+
+static uint32_t add_text(Profile *profile, const char *text)
+{
+	return strings_add(&profile->strings, text);
+}
+
+/* A ';' separates the frames of a stack, so no name may hold one. */
+static uint32_t add_name(Profile *profile, const char *name)
+{
+	if (!name || !strchr(name, ';'))
+		return add_text(profile, name);
+	g_autofree char *copy = g_strdelimit(g_strdup(name), ";", ',');
+	return add_text(profile, copy);
+}
+
+uint32_t profile_add_module(Profile *profile, const char *path, const char *build_id)
+{
+	g_autofree char *name = g_path_get_basename(path);
+	ModuleRow row = {
+		.build_id = build_id && *build_id ? add_text(profile, build_id) : 0,
+		.name = add_text(profile, name),
+		.path = add_text(profile, path),
+	};
+	/* One build is one module, in whichever folder each machine keeps it. */
+	row.identity = row.build_id ? row.name : row.path;
+	return table_add(&profile->modules, &row);
+}
+
+uint32_t profile_add_function(Profile *profile, const ProfileFunction *function)
+{
+	FunctionRow key = {
+		.address = function->address,
+		.module = function->module,
+		.name = add_name(profile, function->name),
+	};
+	uint32_t id = table_add(&profile->functions, &key);
+	FunctionRow *row = table_row(&profile->functions, id);
+	if (!row->symbol)
+		row->symbol = add_text(profile, function->symbol);
+	if (!row->file) {
+		row->file = add_text(profile, function->file);
+		row->line = function->line;
+	}
+	row->watched |= function->watched;
+	row->has_inlined_copies |= function->has_inlined_copies;
+	return id;
+}
+
+uint32_t profile_add_site(Profile *profile, const ProfileSite *site)
+{
+	uint32_t frame = 0;
+	for (uint32_t i = 0; i < site->frame_count; i++) {
+		const ProfileFrame *given = &site->frames[i];
+		const char *inlined = given->function ? given->function : "[inlined]";
+		FrameRow row = {
+			.name = i + 1 < site->frame_count ? add_name(profile, inlined) : 0,
+			.file = add_text(profile, given->file),
+			.line = given->line,
+			.inner = frame,
+		};
+		frame = table_add(&profile->frames, &row);
+	}
+	return table_add(&profile->sites,
+			 &(SiteRow){ site->address, site->module, site->tail, frame });
+}
+
+uint32_t profile_add_context(Profile *profile, uint32_t parent, uint32_t site, uint32_t function)
+{
+	uint32_t call = table_add(&profile->calls, &(CallRow){ site, function });
+	return tree_child(&profile->contexts, parent, call);
+}
+
+ProfileContext profile_context(const Profile *profile, uint32_t context)
+{
+	const CallRow *call = profile_call(profile, context);
+	return (ProfileContext){ profile->contexts.nodes[context].parent, call->site,
+				 call->function };
+}
+
+uint32_t profile_context_count(const Profile *profile)
+{
+	return profile->contexts.count;
+}
+
+void profile_add_weight(Profile *profile, uint32_t context, Weight weight, uint64_t amount)
+{
+	if (!amount)
+		return;
+	GArray *weights = profile->weights[weight];
+	if (context >= weights->len)
+		g_array_set_size(weights, (context | 1023) + 1);
+	g_array_index(weights, uint64_t, context) += amount;
+	profile->totals[weight] += amount;
+}
+
+const uint64_t *profile_weights(const Profile *profile, Weight weight)
+{
+	GArray *weights = profile->weights[weight];
+	if (weights->len == 0)
+		return NULL;
+	if (weights->len <= profile->contexts.count)
+		g_array_set_size(weights, profile->contexts.count + 1);
+	return &g_array_index(weights, uint64_t, 0);
+}
+
+void profile_add_edge(Profile *profile, uint32_t caller, uint32_t callee, uint64_t calls)
+{
+	if (calls)
+		pair_sums_add(&profile->edges, caller, callee, calls);
+}
+
+uint32_t profile_add_point(Profile *profile, const char *label, uint32_t site)
+{
+	return table_add(&profile->points, &(PointRow){ add_text(profile, label), site });
+}
+
+void profile_add_hits(Profile *profile, uint32_t point, uint32_t context, uint64_t hits)
+{
+	if (hits)
+		pair_sums_add(&profile->point_counts, point, context, hits);
+}
+
+uint32_t profile_add_run_thread(Profile *profile, uint32_t run, int pid, int tid, const char *name)
+{
+	uint32_t id = table_add(&profile->threads, &(ThreadRow){ run, pid, tid, 0 });
+	ThreadRow *row = table_row(&profile->threads, id);
+	if (name)
+		row->name = add_text(profile, name);
+	return id;
+}
+
+uint32_t profile_add_thread(Profile *profile, int pid, int tid, const char *name)
+{
+	return profile_add_run_thread(profile, 1, pid, tid, name);
+}
+
+void profile_add_thread_calls(Profile *profile, uint32_t thread, uint32_t context, uint64_t calls)
+{
+	if (calls)
+		pair_sums_add(&profile->thread_counts, thread, context, calls);
+}
+
+void profile_add_skipped(Profile *profile, const char *function, const char *module,
+			 const char *reason)
+{
+	table_add(&profile->skips,
+		  &(SkipRow){ add_name(profile, function), add_text(profile, module),
+			      add_text(profile, reason) });
+}
+
+uint32_t profile_append_run(Profile *profile, const ProfileRun *run)
+{
+	ProfileRun copy = *run;
+	copy.command = profile_text(profile, add_text(profile, run->command));
+	copy.options = profile_text(profile, add_text(profile, run->options));
+	copy.engine = profile_text(profile, add_text(profile, run->engine));
+	return g_array_append_val(profile->runs, copy)->len;
+}
+
+void profile_set_run(Profile *profile, const ProfileRun *run)
+{
+	g_array_set_size(profile->runs, 0);
+	profile_append_run(profile, run);
+}
+
+bool profile_is_folded(const Profile *profile)
+{
+	const ProfileRun *run = (const ProfileRun *)profile->runs->data;
+	return profile->runs->len > 0 && (run->fold_recursion || run->depth);
+}
+
+void profile_add_growth(Profile *profile, double seconds)
+{
+	SaveRow row = { 1, seconds, profile->totals[WEIGHT_CALLS], profile->contexts.count };
+	g_array_append_val(profile->saves, row);
+}

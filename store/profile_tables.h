@@ -1,0 +1,128 @@
+/* The inside of a Profile, for the rest of store/. Names, paths and labels are ids in `strings`. */
+#pragma once
+
+#include "store/base/strings.h"
+#include "store/base/table.h"
+#include "store/base/tree.h"
+#include "store/profile.h"
+
+/* In each row the fields before the blank line are its key. */
+
+typedef struct {
+	uint32_t identity, build_id;
+
+	uint32_t name, path;
+} ModuleRow;
+
+typedef struct {
+	uint64_t address;
+	uint32_t module, name;
+
+	uint32_t symbol, file, line;
+	bool watched, has_inlined_copies;
+} FunctionRow;
+
+/* The frames of a site are a list that starts with the machine frame, which has no name. */
+typedef struct {
+	uint32_t name, file, line;
+	uint32_t inner; /* the frame that is inlined here, or 0 */
+} FrameRow;
+
+typedef struct {
+	uint64_t address;
+	uint32_t module, tail, machine_frame;
+} SiteRow;
+
+/* The label of a context: there are far fewer of these than of contexts. */
+typedef struct {
+	uint32_t site, function;
+} CallRow;
+
+typedef struct {
+	uint32_t label, site;
+} PointRow;
+
+typedef struct {
+	uint32_t run;
+	int pid, tid;
+
+	uint32_t name;
+} ThreadRow;
+
+typedef struct {
+	uint32_t function, module, reason;
+} SkipRow;
+
+typedef struct {
+	uint32_t run;
+	double seconds;
+	uint64_t calls, contexts;
+} SaveRow;
+
+struct Profile {
+	Strings strings;
+	Table modules, functions, frames, sites, calls, points, threads, skips;
+	Table edges;	     /* PairSum: caller, callee */
+	Table point_counts;  /* PairSum: point, context */
+	Table thread_counts; /* PairSum: thread, context */
+	Tree contexts;
+	GArray *weights[WEIGHT_COUNT]; /* uint64_t by context; see profile_weights() */
+	uint64_t totals[WEIGHT_COUNT];
+	GArray *runs;  /* ProfileRun; run n is at n - 1 */
+	GArray *saves; /* SaveRow */
+};
+
+/* "calls", "bytes" and "samples": the names of the columns, and the words of --by. */
+extern const char *const weight_names[WEIGHT_COUNT];
+
+/* By context. Valid until the profile changes. NULL if no context has any. */
+const uint64_t *profile_weights(const Profile *profile, Weight weight);
+
+/* Adds a further run, and returns its id. */
+uint32_t profile_append_run(Profile *profile, const ProfileRun *run);
+uint32_t profile_add_run_thread(Profile *profile, uint32_t run, int pid, int tid, const char *name);
+
+/* Whether a context's parent may be another than its caller, so that `edges` is filled. */
+bool profile_is_folded(const Profile *profile);
+
+static inline const char *profile_text(const Profile *profile, uint32_t string)
+{
+	return strings_text(&profile->strings, string);
+}
+
+static inline const ModuleRow *profile_module(const Profile *profile, uint32_t module)
+{
+	return table_row(&profile->modules, module);
+}
+
+static inline const FunctionRow *profile_function(const Profile *profile, uint32_t function)
+{
+	return table_row(&profile->functions, function);
+}
+
+static inline const SiteRow *profile_site(const Profile *profile, uint32_t site)
+{
+	return table_row(&profile->sites, site);
+}
+
+static inline const FrameRow *profile_frame(const Profile *profile, uint32_t frame)
+{
+	return table_row(&profile->frames, frame);
+}
+
+static inline const FrameRow *profile_machine_frame(const Profile *profile, uint32_t site)
+{
+	return profile_frame(profile, profile_site(profile, site)->machine_frame);
+}
+
+/* The frame that is inlined at this one, or NULL. */
+static inline const FrameRow *profile_inner_frame(const Profile *profile, const FrameRow *frame)
+{
+	return frame->inner ? profile_frame(profile, frame->inner) : NULL;
+}
+
+/* How a context was entered. Context 0 has site and function 0. */
+static inline const CallRow *profile_call(const Profile *profile, uint32_t context)
+{
+	return table_row(&profile->calls, profile->contexts.nodes[context].label);
+}

@@ -1,0 +1,217 @@
+#include "store/write/btree.h"
+
+#include "store/format.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <unistd.h>
+
+enum {
+	PAGE = FORMAT_PAGE_SIZE,
+	HEADER_PAGE_COUNT = 28,		  /* an offset in the file's header */
+	LOCK_PAGE = (1 << 30) / PAGE + 1, /* SQLite locks these bytes, and never uses them */
+	LEAF_HEADER = 8,
+	INTERIOR_HEADER = 12,
+	CHILD_SIZE = 4,
+	MAX_CELL = 128,	 /* so a record's length is one byte, and no cell overflows */
+	MAX_LEVELS = 12, /* a full page has over 30 children */
+	BATCH_PAGES = 256,
+};
+
+/* The page that is being filled at one level. Its cells grow down from the end. */
+typedef struct {
+	uint8_t bytes[PAGE];
+	unsigned cell_count, content;
+} Page;
+
+struct Btree {
+	PageFile *file;
+	uint32_t root_page;
+	BtreeKind kind;
+	int64_t last_rowid;
+	unsigned height;
+	Page levels[MAX_LEVELS]; /* the leaf first */
+	/* Finished pages with consecutive numbers, to be written at once. */
+	uint32_t batch_start, batch_count;
+	uint8_t batch[BATCH_PAGES][PAGE];
+};
+
+static void put_big_endian(uint8_t *to, uint64_t value, unsigned size)
+{
+	for (unsigned i = size; i-- > 0; value >>= 8)
+		to[i] = value;
+}
+
+/* For values below 2^56. Returns the size. */
+static unsigned put_varint(uint8_t *to, uint64_t value)
+{
+	unsigned size = (g_bit_storage(value) + 6) / 7;
+	for (unsigned i = size, more = 0; i-- > 0; value >>= 7, more = 0x80)
+		to[i] = (value & 0x7f) | more;
+	return size;
+}
+
+static void write_at(PageFile *file, const void *bytes, size_t size, off_t offset)
+{
+	for (size_t done = 0; done < size && !g_atomic_int_get(&file->failure);) {
+		ssize_t written =
+			pwrite(file->fd, (const char *)bytes + done, size - done, offset + done);
+		if (written >= 0)
+			done += written;
+		else if (errno != EINTR)
+			g_atomic_int_set(&file->failure, errno);
+	}
+}
+
+void page_file_begin(PageFile *file, int fd, const void *image, size_t size)
+{
+	*file = (PageFile){ .fd = fd, .page_count = size / PAGE };
+	write_at(file, image, size, 0);
+}
+
+int page_file_end(PageFile *file)
+{
+	uint32_t count = GUINT32_TO_BE(file->page_count);
+	write_at(file, &count, sizeof count, HEADER_PAGE_COUNT);
+	return file->failure;
+}
+
+static void flush_batch(Btree *tree)
+{
+	write_at(tree->file, tree->batch, tree->batch_count * PAGE,
+		 (off_t)(tree->batch_start - 1) * PAGE);
+	tree->batch_count = 0;
+}
+
+/* Writes a level's page and starts the next one. Returns its number. */
+static uint32_t finish_page(Btree *tree, unsigned level, uint32_t last_child, bool is_root)
+{
+	static const uint8_t types[][2] = {
+		[BTREE_ROWID_TABLE] = { 13, 5 }, [BTREE_INDEX] = { 10, 2 }
+	};
+	Page *page = &tree->levels[level];
+	page->bytes[0] = types[tree->kind][level > 0];
+	put_big_endian(page->bytes + 3, page->cell_count, 2);
+	put_big_endian(page->bytes + 5, page->content, 2);
+	if (level > 0)
+		put_big_endian(page->bytes + LEAF_HEADER, last_child, CHILD_SIZE);
+
+	uint32_t number = tree->root_page;
+	while (!is_root && (number = g_atomic_int_add(&tree->file->page_count, 1) + 1) == LOCK_PAGE)
+		continue;
+	if (tree->batch_count == BATCH_PAGES || number != tree->batch_start + tree->batch_count) {
+		flush_batch(tree);
+		tree->batch_start = number;
+	}
+	memcpy(tree->batch[tree->batch_count++], page->bytes, PAGE);
+	*page = (Page){ .content = PAGE };
+	return number;
+}
+
+static uint8_t *cell_pointer(Page *page, unsigned level, unsigned cell)
+{
+	return page->bytes + (level > 0 ? INTERIOR_HEADER : LEAF_HEADER) + 2 * cell;
+}
+
+static void add_cell(Btree *tree, unsigned level, const uint8_t *cell, unsigned size);
+
+/*
+ * Finishes a full page, and gives the level above a cell of its number and its highest key. A
+ * table's leaf keeps all its rows. Any other page gives its last cell away, as keys there are
+ * stored once.
+ */
+static void promote(Btree *tree, unsigned level)
+{
+	Page *page = &tree->levels[level];
+	uint8_t divider[CHILD_SIZE + MAX_CELL];
+	unsigned key_size;
+	uint32_t last_child = 0;
+	if (level == 0 && tree->kind == BTREE_ROWID_TABLE) {
+		key_size = put_varint(divider + CHILD_SIZE, tree->last_rowid);
+	} else {
+		const uint8_t *previous = cell_pointer(page, level, --page->cell_count - 1);
+		unsigned end = previous[0] << 8 | previous[1];
+		if (level > 0) {
+			memcpy(&last_child, page->bytes + page->content, CHILD_SIZE);
+			page->content += CHILD_SIZE;
+		}
+		key_size = end - page->content;
+		memcpy(divider + CHILD_SIZE, page->bytes + page->content, key_size);
+		page->content = end;
+	}
+	uint32_t number = finish_page(tree, level, GUINT32_FROM_BE(last_child), false);
+	put_big_endian(divider, number, CHILD_SIZE);
+	if (level + 1 == tree->height)
+		tree->levels[tree->height++] = (Page){ .content = PAGE };
+	add_cell(tree, level + 1, divider, CHILD_SIZE + key_size);
+}
+
+static void add_cell(Btree *tree, unsigned level, const uint8_t *cell, unsigned size)
+{
+	Page *page = &tree->levels[level];
+	if (cell_pointer(page, level, page->cell_count + 1) + size > page->bytes + page->content)
+		promote(tree, level);
+	page->content -= size;
+	memcpy(page->bytes + page->content, cell, size);
+	put_big_endian(cell_pointer(page, level, page->cell_count++), page->content, 2);
+}
+
+Btree *btree_begin(PageFile *file, uint32_t root_page, BtreeKind kind)
+{
+	Btree *tree = g_new(Btree, 1);
+	tree->file = file;
+	tree->root_page = root_page;
+	tree->kind = kind;
+	tree->height = 1;
+	tree->levels[0] = (Page){ .content = PAGE };
+	tree->batch_start = tree->batch_count = 0;
+	return tree;
+}
+
+/* Writes a value of a record, and up to 8 bytes of scratch. Returns its end. */
+static inline uint8_t *put_value(uint8_t *type, uint8_t *to, int64_t value)
+{
+	enum {
+		TYPE_NULL = 0,
+		TYPE_EIGHT_BYTES = 6,
+		TYPE_ZERO = 8
+	};
+	if (value == BTREE_NULL) {
+		*type = TYPE_NULL;
+		return to;
+	}
+	/* Types 1 to 4 are signed numbers of that many bytes. */
+	unsigned needed = g_bit_storage(value) / 8 + 1;
+	unsigned size = needed > 4 ? 8 : needed;
+	bool is_zero_or_one = (uint64_t)value <= 1;
+	uint64_t bytes = GUINT64_TO_BE((uint64_t)value << (64 - 8 * size));
+	memcpy(to, &bytes, sizeof bytes);
+	*type = is_zero_or_one ? TYPE_ZERO + value : needed > 4 ? TYPE_EIGHT_BYTES : size;
+	return is_zero_or_one ? to : to + size;
+}
+
+void btree_append(Btree *tree, const int64_t *columns, size_t count)
+{
+	/* The record's length, a table's rowid, the header's length, the types, the values. */
+	uint8_t cell[MAX_CELL];
+	bool has_rowid = tree->kind == BTREE_ROWID_TABLE;
+	uint8_t *record = cell + 1 + (has_rowid ? put_varint(cell + 1, columns[0]) : 0);
+	uint8_t *end = record + 1 + count;
+	record[0] = 1 + count;
+	record[1] = 0; /* the column that stands for the rowid is stored as NULL */
+	for (size_t i = has_rowid; i < count; i++)
+		end = put_value(&record[1 + i], end, columns[i]);
+	cell[0] = end - record;
+	add_cell(tree, 0, cell, end - cell);
+	tree->last_rowid = columns[0];
+}
+
+void btree_end(Btree *tree)
+{
+	uint32_t child = 0;
+	for (unsigned level = 0; level < tree->height; level++)
+		child = finish_page(tree, level, child, level + 1 == tree->height);
+	flush_batch(tree);
+	g_free(tree);
+}

@@ -1,0 +1,43 @@
+/*
+ * Fills empty tables and indexes of a SQLite file with sorted rows of integers, by writing their
+ * pages directly (https://sqlite.org/fileformat2.html). INSERT and CREATE INDEX search and sort
+ * what is already in order, and on millions of contexts they would take longer than the recording.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* A file that SQLite does not have open. Several threads may each fill a tree of it. */
+typedef struct {
+	int fd;
+	int page_count; /* atomic */
+	int failure;	/* atomic: the errno of a write that failed, or 0 */
+} PageFile;
+
+/* Starts the file with the pages of a database that has no free pages and no auto-vacuum. */
+void page_file_begin(PageFile *file, int fd, const void *image, size_t size);
+
+/* Completes the header. Returns the errno of the first write that failed, or 0. */
+int page_file_end(PageFile *file);
+
+typedef enum {
+	BTREE_ROWID_TABLE, /* its first column is the INTEGER PRIMARY KEY */
+	BTREE_INDEX,	   /* an index, whose last column is the rowid, or a table WITHOUT ROWID */
+} BtreeKind;
+
+#define BTREE_NULL INT64_MIN
+
+typedef struct Btree Btree;
+
+Btree *btree_begin(PageFile *file, uint32_t root_page, BtreeKind kind);
+
+/* Rows must come in the order of their keys, NULL first. At most 10 columns. */
+void btree_append(Btree *tree, const int64_t *columns, size_t count);
+
+#define BTREE_APPEND(tree, ...)                                                                    \
+	btree_append(tree, (int64_t[]){ __VA_ARGS__ }, G_N_ELEMENTS(((int64_t[]){ __VA_ARGS__ })))
+
+/* Writes what is left, and frees the tree. */
+void btree_end(Btree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Btree, btree_end)

@@ -1,0 +1,91 @@
+#include "store/write/draft.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static char *temporary_name(const char *path)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *unique = g_uuid_string_random();
+	/* A forked copy draws the same random numbers, but has another pid. */
+	return g_strdup_printf("%s/.ptstack-%d-%s", folder, getpid(), unique);
+}
+
+char *draft_destination(const char *path)
+{
+	char *target = g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : NULL;
+	return target ? target : g_strdup(path);
+}
+
+Draft *draft_new(const char *path)
+{
+	/* A file with no name vanishes even if we are killed. NFS, for one, has no such files. */
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *temporary = NULL;
+	int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+	if (fd < 0 && errno == EOPNOTSUPP) {
+		temporary = temporary_name(path);
+		fd = open(temporary, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+	}
+	if (fd < 0)
+		return NULL;
+	Draft *draft = g_new(Draft, 1);
+	*draft = (Draft){ .fd = fd,
+			  .path = g_strdup(path),
+			  .temporary = g_steal_pointer(&temporary) };
+	sigaction(SIGXFSZ, &(struct sigaction){ .sa_handler = SIG_IGN }, &draft->on_file_too_large);
+	return draft;
+}
+
+void draft_free(Draft *draft)
+{
+	sigaction(SIGXFSZ, &draft->on_file_too_large, NULL);
+	close(draft->fd);
+	if (draft->temporary)
+		unlink(draft->temporary);
+	g_free(draft->temporary);
+	g_free(draft->path);
+	g_free(draft);
+}
+
+bool draft_publish(Draft *draft, const char *old_path)
+{
+	if (fdatasync(draft->fd) != 0)
+		return false;
+	if (!draft->temporary) {
+		g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", draft->fd);
+		draft->temporary = temporary_name(draft->path);
+		if (linkat(AT_FDCWD, self, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) != 0)
+			return false;
+	}
+	/* Another recording to this path may have moved the earlier file already. */
+	bool moved = old_path && rename(draft->path, old_path) == 0;
+	if (old_path && !moved && errno != ENOENT)
+		return false;
+	if (rename(draft->temporary, draft->path) != 0) {
+		int cause = errno;
+		if (moved)
+			rename(old_path, draft->path);
+		errno = cause;
+		return false;
+	}
+	g_clear_pointer(&draft->temporary, g_free);
+	return true;
+}
+
+const char *draft_remedy(int number)
+{
+	switch (number) {
+	case ENOSPC:
+	case EDQUOT:
+		return "free some space or choose another disk with -o";
+	case EFBIG:
+		return "raise the limit on file size (ulimit -f)";
+	case ENOENT:
+		return "create the folder or choose another with -o";
+	default:
+		return "choose another place with -o";
+	}
+}

@@ -1,0 +1,29 @@
+/* A file that is written beside its path, and takes the path only once it is whole. */
+#pragma once
+
+#include <glib.h>
+#include <signal.h>
+#include <stdbool.h>
+
+typedef struct {
+	int fd;
+	char *path;
+	char *temporary; /* its name meanwhile; NULL where the file system needs none */
+	struct sigaction on_file_too_large;
+} Draft;
+
+/* The path, or what it leads to if it is a symbolic link. The caller frees it. */
+char *draft_destination(const char *path);
+
+/* These return NULL or false with errno set. While a draft lives, RLIMIT_FSIZE is only an error. */
+Draft *draft_new(const char *path);
+
+/* What is at the path moves to `old_path` first, unless that is NULL. */
+bool draft_publish(Draft *draft, const char *old_path);
+
+/* A draft that was not published leaves nothing behind. */
+void draft_free(Draft *draft);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Draft, draft_free)
+
+/* What a user can do about a write that failed with this errno. */
+const char *draft_remedy(int number);

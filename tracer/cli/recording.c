@@ -1,0 +1,117 @@
+#include "tracer/cli/recording.h"
+
+#include "disasm/debug_info.h"
+#include "tracer/cli/output_name.h"
+#include "tracer/cli/values.h"
+#include "tracer/commands.h"
+#include "tracer/failure.h"
+
+enum {
+	DEFAULT_MAX_CONTEXTS = 100 * 1000 * 1000,
+	HIGHEST_MAX_CONTEXTS = 2000 * 1000 * 1000,
+	HIGHEST_SAMPLE_HZ = 100 * 1000,
+};
+
+static bool parse_engine(const Options *options, Settings *settings, GError **error)
+{
+	int engine = ENGINE_PROBE, rules = -1;
+	if (!parse_word("--engine", options->engine, "probe|trap|step", &engine, error) ||
+	    !parse_word("--verify", options->verify, "cfi|classifier", &rules, error))
+		return false;
+	settings->engine = engine;
+	settings->engine_name = options->engine ? options->engine : "probe";
+	settings->verify = options->verify ? VERIFY_CFI + rules : VERIFY_NOTHING;
+	return !options->verify || engine == ENGINE_STEP ||
+	       fail(error, "--verify has to see every instruction; add --engine step");
+}
+
+static bool parse_times(const Options *options, Settings *settings, GError **error)
+{
+	/* No function's name starts as a number does. */
+	const char *after = options->after;
+	if (after && *after && !strchr(G_CSET_DIGITS ".-", *after))
+		settings->after_function = options->after;
+	else if (g_strcmp0(after, "0") != 0 &&
+		 !parse_time("--after", after, &settings->after, error))
+		return false;
+	return parse_time("--duration", options->duration, &settings->duration, error) &&
+	       parse_time("--every", options->every, &settings->every, error);
+}
+
+static bool parse_limits(const Options *options, Settings *settings, GError **error)
+{
+	uint64_t depth = 0, sample_hz = 0;
+	settings->max_contexts = DEFAULT_MAX_CONTEXTS;
+	if (!parse_number("--depth", options->depth, 1, INT32_MAX, &depth, error) ||
+	    !parse_number("--sample", options->sample, 1, HIGHEST_SAMPLE_HZ, &sample_hz, error) ||
+	    !parse_number("--max-contexts", options->max_contexts, 1, HIGHEST_MAX_CONTEXTS,
+			  &settings->max_contexts, error))
+		return false;
+	settings->depth = depth;
+	settings->sample_hz = sample_hz;
+	return true;
+}
+
+static bool record(const Options *options, int pid, int *status, GError **error)
+{
+	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(SourceLine));
+	g_autofree char *output = output_name_pattern(options->output);
+	Settings settings = {
+		.command = pid ? NULL : options->words,
+		.attach = pid,
+		.options = options->typed,
+		.output = output,
+		.only = options->only,
+		.skip = options->skip,
+		.modules = options->modules,
+		.programs = options->programs,
+		.blocks = options->blocks,
+		.lines = lines,
+		.no_children = options->no_children,
+		.per_thread = options->per_thread,
+		.fold_recursion = options->fold_recursion,
+		.alloc = options->alloc,
+		.quiet = options->quiet,
+		.stats = options->stats,
+	};
+	for (char **at = options->at; at && *at; at++)
+		if (!parse_source_line(*at, lines, error))
+			return false;
+	if (!parse_engine(options, &settings, error) || !parse_times(options, &settings, error) ||
+	    !parse_limits(options, &settings, error))
+		return false;
+	*status = command_record(&settings);
+	return true;
+}
+
+static int print_stacks(const Options *options, int pid)
+{
+	g_autofree char *pattern = options->output ? output_name_pattern(options->output) : NULL;
+	g_autofree char *output =
+		pattern ? settings_output_path(&(Settings){ .output = pattern }, pid) : NULL;
+	return options->core ? command_core(options->core, output) : command_snapshot(pid, output);
+}
+
+bool run_recording_command(const Options *options, int *status, GError **error)
+{
+	const char *first_word = options->words[0];
+	if (options->command == COMMAND_LAUNCH && !first_word)
+		return fail(error, "no program to run; give one, as in 'ptstack ./app', or see "
+				   "ptstack --help");
+	if (options->command != COMMAND_LAUNCH && first_word)
+		return fail(
+			error,
+			"'%s' would be a program to run, and this command runs none; leave it out",
+			first_word);
+	uint64_t pid = 0;
+	if (!parse_number("--attach", options->attach, 1, INT32_MAX, &pid, error) ||
+	    !parse_number("--snapshot", options->snapshot, 1, INT32_MAX, &pid, error))
+		return false;
+
+	if (options->debuginfod)
+		debug_info_allow_downloads();
+	if (options->command & (COMMAND_LAUNCH | COMMAND_ATTACH))
+		return record(options, pid, status, error);
+	*status = print_stacks(options, pid);
+	return true;
+}

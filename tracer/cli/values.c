@@ -1,0 +1,86 @@
+#include "tracer/cli/values.h"
+
+#include "tracer/failure.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+bool parse_number(const char *option, const char *text, uint64_t lowest, uint64_t highest,
+		  uint64_t *number, GError **error)
+{
+	return !text || g_ascii_string_to_unsigned(text, 10, lowest, highest, number, NULL) ||
+	       fail(error,
+		    "'%s' is no value for %s; give a whole number from %" PRIu64 " to %" PRIu64,
+		    text, option, lowest, highest);
+}
+
+bool parse_time(const char *option, const char *text, double *seconds, GError **error)
+{
+	static const struct {
+		const char *suffix;
+		double seconds;
+	} units[] = { { "", 1 }, { "ms", 0.001 }, { "s", 1 }, { "m", 60 }, { "h", 3600 } };
+	const double longest = 1e9; /* so that it fits 64 bits as nanoseconds */
+	if (!text)
+		return true;
+	char *suffix;
+	double number = g_ascii_strtod(text, &suffix);
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+		*seconds = number * units[i].seconds;
+		if (g_str_equal(suffix, units[i].suffix) && *seconds > 0 && *seconds <= longest)
+			return true;
+	}
+	return fail(error, "'%s' is no time for %s; give one above 0, such as 0.5, 10s, 2m or 1h",
+		    text, option);
+}
+
+bool parse_word(const char *option, const char *text, const char *words, int *index, GError **error)
+{
+	if (!text)
+		return true;
+	g_auto(GStrv) choices = g_strsplit(words, "|", -1);
+	for (*index = 0; choices[*index]; ++*index)
+		if (g_str_equal(choices[*index], text))
+			return true;
+	g_autofree char *listed = g_strjoinv(", ", choices);
+	return fail(error, "'%s' is no value for %s; choose one of %s", text, option, listed);
+}
+
+bool parse_source_line(const char *text, GArray *lines, GError **error)
+{
+	const char *colon = strrchr(text, ':');
+	uint64_t number;
+	if (!colon || colon == text ||
+	    !g_ascii_string_to_unsigned(colon + 1, 10, 1, INT32_MAX, &number, NULL))
+		return fail(error, "'%s' is no value for --at; give FILE:LINE, such as main.c:42",
+			    text);
+	SourceLine line = { g_strndup(text, colon - text), number };
+	g_array_append_val(lines, line);
+	return true;
+}
+
+static bool parse_condition(const char *text, DiffOptions *options)
+{
+	if (g_str_equal(text, "new"))
+		return options->on_new = true;
+	if (g_str_equal(text, "gone"))
+		return options->on_gone = true;
+	if (!g_str_has_prefix(text, "growth="))
+		return false;
+	char *suffix;
+	options->on_growth = g_ascii_strtod(text + strlen("growth="), &suffix);
+	return isfinite(options->on_growth) && options->on_growth >= 1 &&
+	       (!*suffix || g_str_equal(suffix, "x"));
+}
+
+bool parse_fail_on(const char *text, DiffOptions *options, GError **error)
+{
+	g_auto(GStrv) conditions = g_strsplit(text, ",", -1);
+	bool valid = conditions[0] != NULL;
+	for (char **condition = conditions; valid && *condition; condition++)
+		valid = parse_condition(*condition, options);
+	return valid || fail(error,
+			     "'%s' is no value for --fail-on; join any of new, gone and growth=2x "
+			     "with commas",
+			     text);
+}

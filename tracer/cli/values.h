@@ -1,0 +1,23 @@
+/* The values that options take. Each parser's error names the option and what it expects. */
+#pragma once
+
+#include "store/answers.h"
+#include "tracer/settings.h"
+
+/* A NULL text is an option that was not given: the parser succeeds and leaves the result alone. */
+
+bool parse_number(const char *option, const char *text, uint64_t lowest, uint64_t highest,
+		  uint64_t *number, GError **error);
+
+/* "0.5", "10s", "2m" or "1h", and not 0. */
+bool parse_time(const char *option, const char *text, double *seconds, GError **error);
+
+/* `words` are joined by '|'; `index` is the place of the text among them. */
+bool parse_word(const char *option, const char *text, const char *words, int *index,
+		GError **error);
+
+/* FILE:LINE. Appends a SourceLine. */
+bool parse_source_line(const char *text, GArray *lines, GError **error);
+
+/* One or more of "new", "gone" and "growth=2x", joined by commas. */
+bool parse_fail_on(const char *text, DiffOptions *options, GError **error);
