@@ -29,11 +29,13 @@ typedef struct {
 	uint64_t target;
 	uint8_t length;
 	uint8_t kind; /* InstructionKind */
-	/* Where the bytes that encode `target` lie within the instruction. The size is 0, 1 or 4. */
+	/* Where the bytes that encode `target` lie within the instruction. The size is 0, 1 or 4.
+	 */
 	uint8_t relative_offset, relative_size;
 
 	/* The rest is known only in a CodeMap. */
 	bool is_target : 1;  /* control may come here other than from the instruction before */
+	bool is_label : 1;   /* a target that a branch, a jump table or a pointer names */
 	bool is_padding : 1; /* never runs, so its bytes are free */
 	bool is_switch : 1;  /* an indirect jump that is known to stay in its function */
 	int16_t syscall;     /* a system call's number where it is certain, else -1 */
@@ -49,3 +51,15 @@ static inline uint64_t instruction_end(const Instruction *instruction)
 
 /* Whether the next instruction may run after this one. Calls are taken to return. */
 bool instruction_falls_through(const Instruction *instruction);
+
+static inline bool instruction_is_call(const Instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_CALL ||
+	       instruction->kind == INSTRUCTION_CALL_INDIRECT;
+}
+
+/* Whether it is a direct jump, conditional or not. */
+static inline bool instruction_is_branch(const Instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_JUMP || instruction->kind == INSTRUCTION_BRANCH;
+}

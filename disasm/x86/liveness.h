@@ -11,5 +11,6 @@ typedef struct {
 /*
  * What every path from `address` overwrites before it reads it or returns. Callers may keep values
  * in whatever a callee leaves alone, so a return reads everything. When in doubt, a thing is live.
+ * rsp and the callee-saved registers always are.
  */
 DeadState liveness_dead_at(Binary *binary, uint64_t address);

@@ -30,7 +30,11 @@ void code_buffer_add_jump(CodeBuffer *code, uint64_t target);
  *
  * A moved call pushes its original return address, keeps the processor's return stack balanced and
  * changes no register or flag. If an indirect one faults on its operand, the copy's first
- * instruction does so, with nothing changed yet.
+ * instruction does so, with nothing changed yet. The copy holds that address as data, so it must be
+ * readable, and may overwrite the word below the return address.
+ *
+ * Other than calls, jrcxz and loop, a copy is one instruction. So a moved syscall leaves in rcx,
+ * which the ABI gives up to it, the address after the copy.
  */
 void relocate_instruction(CodeBuffer *code, const Instruction *instruction, const uint8_t *bytes);
 

@@ -1,0 +1,15 @@
+/* The inside of an Analysis, for the files of this folder. Each cache is filled on first use. */
+#pragma once
+
+#include "disasm/x86/analysis.h"
+
+typedef struct Disassembler Disassembler;
+
+struct Analysis {
+	GHashTable *listings;	    /* Function → Listing */
+	GArray *far_branches;	    /* see branches.c; or NULL */
+	Disassembler *disassembler; /* or NULL */
+	GHashTable *rules;	    /* Function → GArray of RuleRun */
+	GHashTable *returns;	    /* a callee's address → whether it may return */
+	GArray *uncovered;	    /* Functions made up for code that none covers; or NULL */
+};

@@ -1,0 +1,236 @@
+/* Picks the code to analyse together and where it starts, and keeps the rules that result. */
+#include "disasm/x86/classifier.h"
+
+#include <string.h>
+
+#include "disasm/x86/caches.h"
+#include "disasm/x86/classifier/flow.h"
+#include "disasm/x86/classifier/uncovered.h"
+#include "disasm/x86/linkage.h"
+#include "disasm/x86/map/listing.h"
+
+enum {
+	MAX_PARTS = 64,
+};
+
+/* Consecutive instructions that have the same rule. */
+typedef struct {
+	uint64_t start, end;
+	UnwindRule rule;
+} RuleRun;
+
+static const UnwindRule NO_RULE = { .kind = UNWIND_UNKNOWN };
+
+/* A cold part that no symbol ties to its function. */
+static bool is_stray(const Function *function)
+{
+	return function && function->kind == FUNCTION_FRAGMENT && function->owner == function &&
+	       !is_uncovered_piece(function);
+}
+
+static const Function *find_parent(Binary *binary, const Function *stray)
+{
+	g_autoptr(GPtrArray) branches = g_ptr_array_new();
+	const CodeMap *map = code_map_of(binary, stray);
+
+	code_find_branches_into(binary, stray->address, stray->address + stray->size, branches);
+	for (size_t i = 0; i < branches->len; i++) {
+		const Function *from =
+			function_before(binary, ((Instruction *)branches->pdata[i])->address);
+
+		if (!is_stray(from))
+			return from->owner;
+	}
+	/* Only a jump table leads to it, but it may jump back. */
+	for (size_t i = 0; i < map->count; i++) {
+		const Instruction *branch = &map->instructions[i];
+		const Function *to = binary_function_at(binary, branch->target);
+
+		if (instruction_is_branch(branch) && to && to->kind == FUNCTION_ENTRY &&
+		    to->address != branch->target)
+			return to;
+	}
+	return stray;
+}
+
+static void add_part(GPtrArray *parts, const Function *part)
+{
+	if (parts->len < MAX_PARTS && !g_ptr_array_find(parts, part, NULL))
+		g_ptr_array_add(parts, (void *)part);
+}
+
+static void add_stray_at(Binary *binary, GPtrArray *parts, uint64_t address)
+{
+	const Function *function = binary_function_at(binary, address);
+
+	if (is_stray(function))
+		add_part(parts, function);
+}
+
+/* All that shares a frame with `function`, the entry first. */
+static GPtrArray *find_parts(Binary *binary, const Function *function)
+{
+	GPtrArray *parts = g_ptr_array_new();
+	const Function *entry =
+		is_stray(function) ? find_parent(binary, function) : function->owner;
+	g_autoptr(GHashTable) tables = g_hash_table_new(NULL, NULL);
+
+	add_part(parts, entry);
+	add_part(parts, function);
+	for (const Function *part = entry; part && parts->len < MAX_PARTS;
+	     part = part->next_fragment)
+		add_part(parts, part);
+	for (size_t i = 0; i < parts->len; i++) {
+		const CodeMap *map = code_map_of(binary, parts->pdata[i]);
+
+		for (size_t j = 0; j < map->count; j++) {
+			const Instruction *instruction = &map->instructions[j];
+			const GArray *targets = code_map_switch_targets(map, instruction);
+
+			if (instruction_is_branch(instruction))
+				add_stray_at(binary, parts, instruction->target);
+			if (!targets || !g_hash_table_add(tables, (void *)targets))
+				continue;
+			for (size_t k = 0; k < targets->len; k++)
+				add_stray_at(binary, parts, g_array_index(targets, uint64_t, k));
+		}
+	}
+	return parts;
+}
+
+/* Some linkers name any function as a library's entry point. A real one leaves at once, for good.
+ */
+static bool starts_process(const Flow *flow, const Node *node)
+{
+	if (node->instruction->address != binary_entry_point(flow->binary))
+		return false;
+	while (node + 1 < flow->nodes + flow->count &&
+	       (node->instruction->kind == INSTRUCTION_PLAIN ||
+		node->instruction->kind == INSTRUCTION_NOP))
+		node++;
+	return node->instruction->kind != INSTRUCTION_RETURN &&
+	       node->instruction->kind != INSTRUCTION_BRANCH;
+}
+
+static void start(Flow *flow, const Function *entry)
+{
+	Frame frame = frame_at_entry();
+	Node *first = flow_node_at(flow, entry->address);
+
+	if (entry->kind == FUNCTION_PLT) {
+		/* Every stub is an entry, but for the shared one that the lazy stubs jump to. */
+		for (size_t i = flow->count; i-- > 0;) {
+			Node *node = &flow->nodes[i];
+
+			if (node->starts_block && !node->frame)
+				flow_start(flow, node, &frame, TRUST_CERTAIN);
+		}
+		return;
+	}
+	if (first && starts_process(flow, first))
+		frame.thread = THREAD_OUTERMOST;
+	if (first && (entry->kind == FUNCTION_ENTRY || frame.thread == THREAD_OUTERMOST))
+		flow_start(flow, first, &frame, TRUST_CERTAIN);
+	flow_adopt_orphans(flow, is_uncovered_piece(entry));
+}
+
+static void add_run(const Node *node, const Frame *frame, void *data)
+{
+	GArray *runs = data;
+	RuleRun run = { node->instruction->address, instruction_end(node->instruction),
+			frame_rule(frame) };
+	RuleRun *last = runs->len ? &g_array_index(runs, RuleRun, runs->len - 1) : NULL;
+
+	if (last && last->end == run.start && !memcmp(&last->rule, &run.rule, sizeof run.rule))
+		last->end = run.end;
+	else
+		g_array_append_val(runs, run);
+}
+
+static const GArray *runs_of(Binary *binary, const Function *function)
+{
+	GHashTable *cache = binary_analysis(binary)->rules;
+
+	if (!g_hash_table_contains(cache, function)) {
+		g_autoptr(GPtrArray) parts = find_parts(binary, function);
+		g_autoptr(Flow) flow = flow_new(binary, parts);
+		g_autoptr(GArray) runs = g_array_new(false, false, sizeof(RuleRun));
+
+		start(flow, parts->pdata[0]);
+		if (flow->budget >= 0)
+			flow_visit(flow, add_run, runs);
+		for (size_t i = 0; i < parts->len; i++) {
+			if (!g_hash_table_contains(cache, parts->pdata[i]))
+				g_hash_table_insert(cache, parts->pdata[i], g_array_ref(runs));
+		}
+	}
+	return g_hash_table_lookup(cache, function);
+}
+
+static int compare_with_run(const void *address, const void *element)
+{
+	const RuleRun *run = element;
+	uint64_t wanted = *(const uint64_t *)address;
+
+	return wanted < run->start ? -1 : wanted >= run->end;
+}
+
+/* The function whose code map lists `address`. A size that is too small hides none of its code. */
+static const Function *function_for(Binary *binary, uint64_t address)
+{
+	const Function *function = function_before(binary, address);
+
+	if (function && (address - function->address < function->size ||
+			 code_map_find(code_map_of(binary, function), address)))
+		return function;
+	return uncovered_piece_at(binary, address);
+}
+
+/* The kernel makes a handler return to these two instructions. */
+static bool is_in_sigreturn(const Binary *binary, uint64_t address, bool is_return)
+{
+	static const uint8_t CODE[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
+	enum {
+		SYSCALL_OFFSET = 7,
+	};
+	uint8_t found[sizeof CODE];
+
+	for (unsigned offset = 0; offset <= (is_return ? 0 : SYSCALL_OFFSET);
+	     offset += SYSCALL_OFFSET) {
+		if (linkage_read(binary, address - offset, found, sizeof found) &&
+		    !memcmp(found, CODE, sizeof CODE))
+			return true;
+	}
+	return false;
+}
+
+static bool outlasts_call(const UnwindRule *rule)
+{
+	RegisterSet needed = REGISTER_BIT(rule->base) | REGISTER_BIT(rule->return_register);
+
+	return rule->kind != UNWIND_FRAME || !(needed & CALLER_SAVED_REGISTERS);
+}
+
+UnwindRule classifier_rule(Binary *binary, uint64_t address, bool is_return)
+{
+	if (is_in_sigreturn(binary, address, is_return))
+		return (UnwindRule){ .kind = UNWIND_SIGNAL };
+
+	uint64_t inside = address - is_return;
+	const Function *function = function_for(binary, inside);
+	const Instruction *instruction =
+		function ? code_map_find(code_map_of(binary, function), inside) : NULL;
+
+	if (!instruction)
+		return NO_RULE;
+	if (is_return ? !instruction_is_call(instruction) || instruction_end(instruction) != address
+		      : instruction->address != address)
+		return NO_RULE;
+
+	const GArray *runs = runs_of(binary, function);
+	const RuleRun *run =
+		runs->len ? bsearch(&inside, runs->data, runs->len, sizeof *run, compare_with_run)
+			  : NULL;
+
+	return run && (!is_return || outlasts_call(&run->rule)) ? run->rule : NO_RULE;
+}

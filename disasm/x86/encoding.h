@@ -1,0 +1,91 @@
+/* The fields of an instruction. Unlike capstone, this knows every length, and is fast. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "disasm/x86/registers.h"
+
+/* An opcode is its last byte plus one of these. VEX, XOP and EVEX number their maps alike. */
+enum {
+	MAP_0F = 0x100,
+	MAP_0F38 = 0x200,
+	MAP_0F3A = 0x300,
+};
+
+enum {
+	PREFIX_FS = 0x64,
+	PREFIX_GS = 0x65,
+	PREFIX_OPERAND_SIZE = 0x66,
+	PREFIX_ADDRESS_SIZE = 0x67,
+	PREFIX_LOCK = 0xf0,
+	PREFIX_REPNE = 0xf2,
+	PREFIX_REP = 0xf3,
+};
+
+enum {
+	REX = 0x40,
+	REX_B = 1,
+	REX_X = 2,
+	REX_R = 4,
+	REX_W = 8,
+};
+
+/* The ModRM extensions of opcode 0xff. */
+enum {
+	EXTENSION_CALL = 2,
+	EXTENSION_FAR_CALL,
+	EXTENSION_JUMP,
+	EXTENSION_FAR_JUMP,
+	EXTENSION_PUSH,
+};
+
+typedef struct {
+	uint16_t opcode;
+	uint8_t length;
+	uint8_t rex;	 /* or 0; also the same bits of a vector prefix */
+	uint8_t segment; /* PREFIX_FS, PREFIX_GS or 0 */
+	uint8_t repeat;	 /* PREFIX_REP, PREFIX_REPNE or 0 */
+	bool operand16, address32;
+	bool is_vector; /* VEX, XOP or EVEX */
+	bool is_branch; /* the immediate is the distance to a target */
+	bool is_rip_relative;
+
+	uint8_t modrm_offset; /* 0 if there is no ModRM byte */
+	uint8_t extension;    /* its middle three bits */
+	/* Registers, or NO_REGISTER. A memory operand has `base` and `index` in place of `rm`. */
+	uint8_t reg, rm, vvvv, base, index;
+	uint8_t scale;
+	uint8_t immediate_size; /* the immediate ends the instruction */
+	int32_t displacement;	/* an EVEX instruction's is not scaled */
+	int64_t immediate;	/* sign-extended */
+} Encoding;
+
+/* Fails on cut-off bytes, and on opcodes that have no length, or not the same on all processors. */
+bool encoding_parse(const uint8_t *bytes, size_t available, Encoding *out);
+
+static inline bool encoding_has_memory_operand(const Encoding *encoding)
+{
+	return encoding->modrm_offset && encoding->rm == NO_REGISTER;
+}
+
+/* The register in the low bits of the opcode, as in push, pop and mov-immediate. */
+static inline Register encoding_opcode_register(const Encoding *encoding)
+{
+	return (encoding->opcode & 7) | (encoding->rex & REX_B ? 8 : 0);
+}
+
+/* Bit r: Register r. NO_REGISTER gives the empty set. */
+typedef uint16_t RegisterSet;
+
+#define REGISTER_BIT(r) ((RegisterSet)(1u << (r)))
+
+enum {
+	ALL_REGISTERS = 0xffff,
+	CALLEE_SAVED_REGISTERS = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
+	CALLER_SAVED_REGISTERS = ALL_REGISTERS & ~CALLEE_SAVED_REGISTERS & ~(1 << RSP),
+};
+
+/* The general registers that it may change, wholly or in part. A call changes the caller-saved. */
+RegisterSet encoding_written_registers(const Encoding *encoding);

@@ -1,0 +1,201 @@
+/* Follows every path from an address until all that is still in question has been read or replaced.
+ */
+#include "disasm/x86/liveness.h"
+
+#include <string.h>
+
+#include "disasm/x86/code_map.h"
+#include "disasm/x86/effect.h"
+
+enum {
+	MAX_STEPS = 600,
+	MAX_CALL_DEPTH = 4,
+	/* What the ABI lets a callee that is not known destroy, and gives it no reason to read. */
+	ABI_SCRATCH = ALL_FLAGS | 1 << R11,
+};
+
+typedef struct {
+	uint64_t address;
+	uint64_t returns[MAX_CALL_DEPTH]; /* of the calls that were followed; 0 beyond `depth` */
+	unsigned depth;
+	StateSet pending; /* neither read nor replaced on the way here */
+} Path;
+
+typedef struct {
+	Binary *binary;
+	GArray *paths; /* all that were ever started */
+	StateSet live;
+	int budget;
+} Search;
+
+static void start_path(Search *search, Path path, uint64_t address)
+{
+	path.address = address;
+	for (size_t i = 0; i < search->paths->len; i++) {
+		const Path *known = &g_array_index(search->paths, Path, i);
+
+		if (known->address == address &&
+		    !memcmp(known->returns, path.returns, sizeof path.returns))
+			path.pending &= ~known->pending;
+	}
+	if (search->paths->len == MAX_STEPS)
+		search->live |= path.pending;
+	else if (path.pending)
+		g_array_append_val(search->paths, path);
+}
+
+static void give_up(Search *search, const Path *path)
+{
+	search->live |= path->pending;
+}
+
+static void assume_abi(Search *search, const Path *path, StateSet scratch)
+{
+	search->live |= path->pending & (binary_is_go(search->binary) ? ALL_STATE : ~scratch);
+}
+
+static void follow_branch(Search *search, const Path *path, uint64_t target)
+{
+	const Function *function = binary_function_at(search->binary, target);
+
+	if (function && function->kind == FUNCTION_PLT)
+		assume_abi(search, path, ABI_SCRATCH);
+	else
+		start_path(search, *path, target);
+}
+
+static void follow_call(Search *search, Path path, const Instruction *call)
+{
+	const Function *callee = binary_function_at(search->binary, call->target);
+
+	if (callee && callee->kind == FUNCTION_PLT) {
+		assume_abi(search, &path, ABI_SCRATCH);
+	} else if (!callee || callee->address != call->target || path.depth == MAX_CALL_DEPTH) {
+		/* A call to a label, as in a retpoline, need not come back after itself. */
+		give_up(search, &path);
+	} else {
+		path.returns[path.depth++] = instruction_end(call);
+		start_path(search, path, call->target);
+	}
+}
+
+static void follow_return(Search *search, Path path)
+{
+	if (!path.depth) {
+		give_up(search, &path);
+		return;
+	}
+
+	uint64_t address = path.returns[--path.depth];
+
+	path.returns[path.depth] = 0;
+	start_path(search, path, address);
+}
+
+/* Whether some of its code can be reached only through a pointer or a table. */
+static bool has_hidden_labels(const CodeMap *map)
+{
+	for (size_t i = 1; i < map->count; i++) {
+		const Instruction *instruction = &map->instructions[i];
+
+		if (instruction[-1].is_switch ||
+		    instruction_end(instruction - 1) != instruction->address ||
+		    (instruction->is_target && !instruction->is_label &&
+		     !instruction_is_call(instruction - 1)))
+			return true;
+	}
+	return false;
+}
+
+static void follow_indirect_jump(Search *search, const Path *path, const Instruction *jump)
+{
+	const Function *function = binary_function_at(search->binary, jump->address);
+	const CodeMap *map = function ? code_map_of(search->binary, function) : NULL;
+	const Instruction *listed = map ? code_map_find(map, jump->address) : NULL;
+	const GArray *targets = listed ? code_map_switch_targets(map, listed) : NULL;
+
+	if (targets) {
+		for (size_t i = 0; i < targets->len && path->pending & ~search->live; i++)
+			start_path(search, *path, g_array_index(targets, uint64_t, i));
+	} else if (jump->relative_size || (listed && !listed->is_switch &&
+					   instruction_end(map->instructions + map->count - 1) >=
+						   function->address + function->size &&
+					   !has_hidden_labels(map))) {
+		assume_abi(search, path, ABI_SCRATCH);
+	} else {
+		give_up(search, path);
+	}
+}
+
+/* `call *(%rax)` may ask a TLS descriptor, whose function keeps every register but rax. */
+static bool may_be_tls_call(const Meaning *call)
+{
+	const Operand *operand = &call->operands[0];
+
+	return operand->base == RAX && operand->index == NO_REGISTER && operand->value == 0;
+}
+
+/* Returns whether the path goes on with the next instruction. */
+static bool follow_control(Search *search, const Path *path, const Instruction *instruction,
+			   const Meaning *meaning)
+{
+	switch (instruction->kind) {
+	case INSTRUCTION_BRANCH:
+		follow_branch(search, path, instruction->target);
+		return true;
+	case INSTRUCTION_JUMP:
+		follow_branch(search, path, instruction->target);
+		return false;
+	case INSTRUCTION_JUMP_INDIRECT:
+		follow_indirect_jump(search, path, instruction);
+		return false;
+	case INSTRUCTION_CALL:
+		follow_call(search, *path, instruction);
+		return false;
+	case INSTRUCTION_CALL_INDIRECT:
+		assume_abi(search, path, may_be_tls_call(meaning) ? ALL_FLAGS : ABI_SCRATCH);
+		return false;
+	case INSTRUCTION_RETURN:
+		follow_return(search, *path);
+		return false;
+	default:
+		return true;
+	}
+}
+
+static void run_path(Search *search, Path path)
+{
+	while ((path.pending &= ~search->live)) {
+		size_t available;
+		const uint8_t *bytes = binary_bytes(search->binary, path.address, &available);
+		Instruction instruction;
+
+		if (search->budget-- <= 0 || !bytes ||
+		    !instruction_decode(bytes, available, path.address, &instruction)) {
+			give_up(search, &path);
+			return;
+		}
+
+		Meaning meaning = meaning_of(search->binary, &instruction);
+		Effect effect = effect_of(&meaning);
+
+		search->live |= path.pending & effect.reads;
+		path.pending &= ~(effect.kills | search->live);
+		if (!path.pending || !follow_control(search, &path, &instruction, &meaning))
+			return;
+		path.address += instruction.length;
+	}
+}
+
+DeadState liveness_dead_at(Binary *binary, uint64_t address)
+{
+	g_autoptr(GArray) paths = g_array_new(false, false, sizeof(Path));
+	/* The unwinder may read a callee-saved register at any call, so those are never asked
+	 * about. */
+	Search search = { binary, paths, REGISTER_BIT(RSP) | CALLEE_SAVED_REGISTERS, MAX_STEPS };
+
+	start_path(&search, (Path){ .pending = ALL_STATE }, address);
+	for (size_t i = 0; i < paths->len; i++)
+		run_path(&search, g_array_index(paths, Path, i));
+	return (DeadState){ .registers = ~search.live, .flags = !(search.live & ALL_FLAGS) };
+}

@@ -1,0 +1,176 @@
+/*
+ * Who branches to an address. Decoding a whole file is too slow, so bytes that look like such a
+ * branch are found first, and only the functions that hold them are decoded.
+ */
+#include <emmintrin.h>
+#include <string.h>
+
+#include "disasm/x86/caches.h"
+#include "disasm/x86/map/listing.h"
+
+enum {
+	SHORT_REACH = 128,
+	SHORT_LENGTH = 2,
+	VECTOR = sizeof(__m128i),
+	/* The longest pattern is a two-byte opcode and its distance. */
+	PATTERN = 2 + sizeof(int32_t),
+};
+
+/* Bytes that would be a 32-bit branch out of their function. */
+typedef struct {
+	uint64_t target;
+	uint64_t end;
+} FarBranch;
+
+static int compare_targets(const void *a, const void *b)
+{
+	uint64_t left = ((const FarBranch *)a)->target, right = ((const FarBranch *)b)->target;
+
+	return (left > right) - (left < right);
+}
+
+/* Bit i: the opcode of jmp, of jcc or of xbegin starts at bytes[i]. */
+static unsigned find_opcodes(const uint8_t *bytes)
+{
+	__m128i first = _mm_loadu_si128((const __m128i *)bytes);
+	__m128i second = _mm_loadu_si128((const __m128i *)(bytes + 1));
+#define IS(vector, byte) _mm_cmpeq_epi8(vector, _mm_set1_epi8((char)(byte)))
+	return _mm_movemask_epi8(IS(first, 0xe9) |
+				 (IS(first, 0x0f) & IS(second & _mm_set1_epi8((char)0xf0), 0x80)) |
+				 (IS(first, 0xc7) & IS(second, 0xf8)));
+#undef IS
+}
+
+/* Scans from the start of a function to the next, for branches to elsewhere in `text`. */
+static void scan(GArray *found, const uint8_t *bytes, size_t available, uint64_t start, size_t size,
+		 const Segment *text)
+{
+	for (size_t offset = 0; offset < size; offset += VECTOR) {
+		uint8_t tail[VECTOR + PATTERN] = { 0 };
+		const uint8_t *chunk = bytes + offset;
+
+		if (available - offset < sizeof tail)
+			chunk = memcpy(tail, chunk, available - offset);
+		for (unsigned hits = find_opcodes(chunk); hits; hits &= hits - 1) {
+			unsigned at = __builtin_ctz(hits),
+				 operand = at + (chunk[at] == 0xe9 ? 1 : 2);
+			int32_t distance;
+
+			memcpy(&distance, chunk + operand, sizeof distance);
+
+			uint64_t end = start + offset + operand + sizeof distance;
+			FarBranch branch = { end + distance, end };
+
+			if (offset + at < size && branch.target - start >= size &&
+			    branch.target - text->address < text->size)
+				g_array_append_val(found, branch);
+		}
+	}
+}
+
+static GArray *index_far_branches(Binary *binary)
+{
+	GArray *found = g_array_new(false, false, sizeof(FarBranch));
+	size_t count, available;
+	const Function *functions = binary_functions(binary, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		const Function *last = &functions[count - 1];
+		uint64_t start = functions[i].address;
+		const uint8_t *bytes = binary_bytes(binary, start, &available);
+		Segment text = { .address = functions->address,
+				 .size = last->address + last->size - functions->address };
+		size_t size = i + 1 < count ? functions[i + 1].address - start : last->size;
+
+		if (bytes)
+			scan(found, bytes, available, start, MIN(size, available), &text);
+	}
+	g_array_sort(found, compare_targets);
+	return found;
+}
+
+static void add_source(GPtrArray *sources, const Function *function)
+{
+	if (function && !g_ptr_array_find(sources, function, NULL))
+		g_ptr_array_add(sources, (void *)function);
+}
+
+static bool is_short_branch(uint8_t opcode)
+{
+	return (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0 || opcode == 0xeb;
+}
+
+static void add_near_sources(Binary *binary, uint64_t start, uint64_t end, GPtrArray *sources)
+{
+	uint64_t at = start - MIN(start, SHORT_REACH + SHORT_LENGTH), stop = end + SHORT_REACH;
+
+	while (at < stop) {
+		size_t available = 0;
+		const uint8_t *bytes = binary_bytes(binary, at, &available);
+		size_t size = bytes ? MIN(available, stop - at) : 0;
+
+		for (size_t i = 0; i + 1 < size; i++) {
+			if (at + i + SHORT_LENGTH + (int8_t)bytes[i + 1] - start < end - start &&
+			    is_short_branch(bytes[i]))
+				add_source(sources, function_before(binary, at + i));
+		}
+		at += MAX(size, 1);
+	}
+}
+
+static void confirm(const Instruction *instruction, uint64_t start, uint64_t end,
+		    GPtrArray *branches)
+{
+	if (instruction && instruction->target - start < end - start &&
+	    instruction_is_branch(instruction))
+		g_ptr_array_add(branches, (void *)instruction);
+}
+
+void code_find_branches_into(Binary *binary, uint64_t start, uint64_t end, GPtrArray *branches)
+{
+	Analysis *analysis = binary_analysis(binary);
+	g_autoptr(GPtrArray) near = g_ptr_array_new();
+
+	for (const Function *own = function_before(binary, end - 1); own;
+	     own = own->address > start ? function_before(binary, own->address - 1) : NULL)
+		g_ptr_array_add(near, (void *)own);
+	add_near_sources(binary, start, end, near);
+	for (size_t i = 0; i < near->len; i++) {
+		const CodeMap *map = code_map_of(binary, near->pdata[i]);
+
+		for (size_t j = 0; j < map->count; j++)
+			confirm(&map->instructions[j], start, end, branches);
+	}
+
+	if (!analysis->far_branches)
+		analysis->far_branches = index_far_branches(binary);
+
+	const FarBranch *far = (FarBranch *)analysis->far_branches->data;
+	size_t count = analysis->far_branches->len, low = 0;
+
+	for (size_t high = count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (far[middle].target < start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < count && far[low].target < end; low++) {
+		const Function *source = function_before(binary, far[low].end - 1);
+
+		if (g_ptr_array_find(near, source, NULL))
+			continue;
+
+		const Instruction *found =
+			code_map_find(code_map_of(binary, source), far[low].end - 1);
+
+		if (found && instruction_end(found) == far[low].end)
+			confirm(found, start, end, branches);
+	}
+}
+
+void code_find_branches_to(Binary *binary, uint64_t target, GPtrArray *branches)
+{
+	code_find_branches_into(binary, target, target + 1, branches);
+}

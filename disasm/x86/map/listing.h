@@ -1,0 +1,68 @@
+/* A CodeMap while it is being made, and the steps that make it. */
+#pragma once
+
+#include "disasm/x86/code_map.h"
+#include "disasm/x86/encoding.h"
+
+typedef struct {
+	CodeMap map; /* first, so that a CodeMap leads back to its Listing */
+	Instruction *instructions;
+	const Function *function;
+	const uint8_t *bytes; /* at the function's address */
+	uint64_t end;	      /* of the function, as far as the file holds it */
+	uint64_t limit;	      /* where the next function starts, or reading must stop */
+	bool meets_next;      /* a function starts at the limit */
+	bool is_partial;      /* the function holds data, so only what is reachable is listed */
+	GHashTable *switches; /* a jump's Instruction → the GArray of its targets; or NULL */
+} Listing;
+
+/* A function and its cold parts, which branch into each other freely. */
+typedef struct {
+	Binary *binary;
+	GPtrArray *listings; /* the entry's first */
+} Family;
+
+/* Decodes a function and the padding after it. No instruction is marked yet. */
+Listing *listing_new(Binary *binary, const Function *function);
+void listing_free(Listing *listing);
+
+/* The instruction that starts at `address`, or NULL. */
+Instruction *listing_at(const Listing *listing, uint64_t address);
+Encoding listing_encoding(const Listing *listing, const Instruction *instruction);
+/* The instruction that ends where this one starts, or NULL. */
+Instruction *listing_previous(const Listing *listing, const Instruction *instruction);
+
+/* The last function that starts at or before `address`, or NULL. Its map may list that address. */
+const Function *function_before(const Binary *binary, uint64_t address);
+
+/* The instruction that starts at `address` in any part, or NULL. */
+Instruction *family_at(const Family *family, uint64_t address);
+
+/* Marks the targets of jump tables and the jumps that use them. Returns whether all jumps do. */
+bool family_mark_switches(const Family *family);
+
+/* Fills in the numbers of system calls. Targets must be marked. */
+void family_mark_syscalls(const Family *family);
+
+static inline void mark_label(Instruction *instruction)
+{
+	if (instruction)
+		instruction->is_label = instruction->is_target = true;
+}
+
+/* Whether assemblers and linkers fill gaps with it. */
+static inline bool is_filler(const Instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_NOP || instruction->kind == INSTRUCTION_BREAKPOINT;
+}
+
+#define FOR_EACH_INSTRUCTION(instruction, listing)                                                 \
+	for (Instruction *instruction = (listing)->instructions;                                   \
+	     instruction && instruction < (listing)->instructions + (listing)->map.count;          \
+	     instruction++)
+
+#define FOR_EACH_LISTING(listing, family)                                                          \
+	for (Listing **next_ = (Listing **)(family)->listings->pdata, *listing;                    \
+	     next_ < (Listing **)(family)->listings->pdata + (family)->listings->len &&            \
+	     (listing = *next_);                                                                   \
+	     next_++)

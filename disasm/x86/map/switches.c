@@ -1,0 +1,324 @@
+/*
+ * Jump tables. Any address that a function mentions is a table if the entries there lead to that
+ * function's own instructions. A jump is a switch if its operand is computed from such a table.
+ * So nothing depends on where the compiler put the bounds check, or on whether there is one; a
+ * table may only seem a little longer than it is.
+ */
+#include "disasm/x86/linkage.h"
+#include "disasm/x86/map/listing.h"
+
+enum {
+	RELATIVE_ENTRY = sizeof(int32_t),
+	ABSOLUTE_ENTRY = sizeof(uint64_t),
+	MAX_ENTRIES = 1 << 16,
+	/* How many entries in a row may lead to what might be cold parts. */
+	MAX_FOREIGN_ENTRIES = 256,
+	/* How far before a jump its operand is traced. */
+	MAX_SLICE = 48,
+};
+
+typedef struct {
+	uint64_t address;
+	unsigned entry_size;
+	RegisterSet loaded_into;
+	GArray *targets;
+} Table;
+
+/* How a jump's operand was computed, as far as the instructions before it show. */
+typedef struct {
+	RegisterSet wanted; /* registers whose origin is still to be found */
+	const Table *table;
+	unsigned entry_size; /* of the indexed load, or 0 if there was none */
+	Register base;	     /* of that load, while it is wanted */
+	bool adds;
+	bool from_label; /* it is an address in the function plus something */
+} Slice;
+
+static bool is_move_immediate(const Encoding *encoding)
+{
+	return (encoding->opcode & ~7) == 0xb8;
+}
+
+/* The address that an instruction takes or indexes, or 0. */
+static uint64_t mentioned_address(const Instruction *instruction, const Encoding *encoding)
+{
+	if (encoding->is_rip_relative)
+		return encoding->opcode == 0x8d ? instruction->target : 0;
+	if (encoding->base == NO_REGISTER && encoding->index != NO_REGISTER)
+		return (uint32_t)encoding->displacement;
+	if (is_move_immediate(encoding) || encoding->opcode == 0x05 || /* add to rax */
+	    (encoding->opcode == 0x81 && encoding->extension == 0 && encoding->rm != NO_REGISTER))
+		return encoding->immediate;
+	return 0;
+}
+
+static bool read_entry(Binary *binary, const Table *table, uint64_t address, uint64_t *target)
+{
+	int32_t distance;
+
+	if (table->entry_size == ABSOLUTE_ENTRY)
+		return linkage_read_pointer(binary, address, target);
+	if (!linkage_read(binary, address, &distance, sizeof distance))
+		return false;
+	*target = table->address + distance;
+	return true;
+}
+
+/* Whether a table may go on after an entry that leads to no instruction of the family. */
+static bool is_plausible(const Family *family, uint64_t target)
+{
+	/* clang sends impossible cases to the end of the function. */
+	FOR_EACH_LISTING (listing, family) {
+		if (target == listing->end)
+			return true;
+	}
+
+	const Function *other = binary_function_at(family->binary, target);
+
+	if (!other || other->owner != other)
+		return false;
+	return other->kind == FUNCTION_FRAGMENT ||
+	       (other->address == target && !binary_function_symbol(family->binary, other));
+}
+
+static bool read_table(const Family *family, Table *table, uint64_t stop)
+{
+	const Listing *entry = family->listings->pdata[0];
+	size_t own = 0, foreign = 0;
+	uint64_t target;
+
+	for (uint64_t at = table->address; at < stop && foreign < MAX_FOREIGN_ENTRIES &&
+					   read_entry(family->binary, table, at, &target);
+	     at += table->entry_size) {
+		/* A pointer to the function itself is for calling it. */
+		bool is_own =
+			family_at(family, target) && target != entry->end &&
+			(target != entry->function->address || table->entry_size == RELATIVE_ENTRY);
+
+		if (!is_own && !is_plausible(family, target) && target != entry->function->address)
+			break;
+		if (!table->targets)
+			table->targets = g_array_new(false, false, sizeof target);
+		g_array_append_val(table->targets, target);
+		foreign = is_own ? 0 : foreign + 1;
+		own = is_own ? table->targets->len : own;
+	}
+	if (!own)
+		g_clear_pointer(&table->targets, g_array_unref);
+	return own;
+}
+
+static int compare_tables(const void *a, const void *b)
+{
+	uint64_t left = ((const Table *)a)->address, right = ((const Table *)b)->address;
+
+	return (left > right) - (left < right);
+}
+
+static void clear_table(void *table)
+{
+	g_array_unref(((Table *)table)->targets);
+}
+
+static GArray *find_candidates(const Family *family)
+{
+	GArray *candidates = g_array_new(false, false, sizeof(Table));
+	size_t available;
+
+	FOR_EACH_LISTING (listing, family) {
+		FOR_EACH_INSTRUCTION (instruction, listing) {
+			if (instruction->length < 5 || instruction_is_branch(instruction) ||
+			    instruction->kind == INSTRUCTION_CALL)
+				continue;
+
+			Encoding encoding = listing_encoding(listing, instruction);
+			Table table = { .address = mentioned_address(instruction, &encoding) };
+
+			if (!table.address ||
+			    !binary_bytes(family->binary, table.address, &available))
+				continue;
+			table.loaded_into = encoding_written_registers(&encoding);
+			g_array_append_val(candidates, table);
+			/* Code that is not position-independent names its labels outright. */
+			if (is_move_immediate(&encoding) &&
+			    table.address != listing->function->address)
+				mark_label(family_at(family, table.address));
+		}
+	}
+	g_array_sort(candidates, compare_tables);
+	return candidates;
+}
+
+/* Sorted by address. */
+static GArray *find_tables(const Family *family)
+{
+	g_autoptr(GArray) candidates = find_candidates(family);
+	GArray *tables = g_array_new(false, false, sizeof(Table));
+	uint64_t next = UINT64_MAX;
+
+	g_array_set_clear_func(tables, clear_table);
+	/* Backwards, so that a table ends where the next one starts. */
+	for (size_t i = candidates->len; i-- > 0;) {
+		Table table = g_array_index(candidates, Table, i);
+
+		while (i > 0 && g_array_index(candidates, Table, i - 1).address == table.address)
+			table.loaded_into |= g_array_index(candidates, Table, --i).loaded_into;
+		for (table.entry_size = RELATIVE_ENTRY; table.entry_size <= ABSOLUTE_ENTRY;
+		     table.entry_size *= 2) {
+			if (read_table(family, &table,
+				       MIN(next, table.address + MAX_ENTRIES * table.entry_size))) {
+				g_array_append_val(tables, table);
+				next = table.address;
+				break;
+			}
+		}
+	}
+	g_array_sort(tables, compare_tables);
+	return tables;
+}
+
+static void trace_operand(Slice *slice, const Encoding *encoding)
+{
+	slice->wanted |= REGISTER_BIT(encoding->rm) | REGISTER_BIT(encoding->base);
+	if (encoding->scale == 1)
+		slice->wanted |= REGISTER_BIT(encoding->index);
+	if (!slice->entry_size && encoding->scale >= RELATIVE_ENTRY && encoding->opcode != 0x8d) {
+		slice->entry_size = encoding->scale;
+		slice->base = encoding->base;
+	}
+}
+
+/* Replaces the `written` registers by what the instruction computes them from. */
+static void trace_writer(Slice *slice, const Encoding *encoding, RegisterSet written)
+{
+	if (written & REGISTER_BIT(slice->base))
+		slice->base = NO_REGISTER;
+	slice->wanted &= ~written;
+	switch (encoding->opcode) {
+	case 0x01: /* add */
+		slice->adds = true;
+		slice->wanted |= written | REGISTER_BIT(encoding->reg);
+		break;
+	case 0x03:
+		slice->adds = true;
+		slice->wanted |= written;
+		trace_operand(slice, encoding);
+		break;
+	case 0x89: /* mov */
+		slice->wanted |= REGISTER_BIT(encoding->reg);
+		break;
+	case 0x8d: /* lea */
+		slice->adds |= encoding->index != NO_REGISTER;
+		trace_operand(slice, encoding);
+		break;
+	case 0x63: /* movsxd, mov */
+	case 0x8b:
+		trace_operand(slice, encoding);
+		break;
+	case 0x98: /* cdqe */
+		slice->wanted |= written;
+		break;
+	}
+}
+
+static Slice slice_jump(const Family *family, const Listing *listing, const Instruction *jump,
+			GArray *tables)
+{
+	Slice slice = { .base = NO_REGISTER };
+	const Instruction *instruction = jump;
+
+	for (unsigned steps = 0; steps < MAX_SLICE; steps++) {
+		Encoding encoding = listing_encoding(listing, instruction);
+		RegisterSet written = encoding_written_registers(&encoding) & slice.wanted;
+
+		if (instruction == jump || written) {
+			Table key = { .address = mentioned_address(instruction, &encoding) };
+
+			if (tables->len)
+				slice.table = bsearch(&key, tables->data, tables->len, sizeof key,
+						      compare_tables);
+			slice.from_label |= slice.adds && !slice.entry_size &&
+					    encoding.is_rip_relative &&
+					    key.address != listing->function->address &&
+					    family_at(family, key.address);
+			if (instruction == jump)
+				trace_operand(&slice, &encoding);
+			else
+				trace_writer(&slice, &encoding, written);
+		}
+		instruction = listing_previous(listing, instruction);
+		if (slice.table || !slice.wanted || !instruction ||
+		    !instruction_falls_through(instruction))
+			break;
+	}
+	return slice;
+}
+
+/* Whether the jump's table is one whose address was loaded long before. Names it if only one fits.
+ */
+static bool match_hoisted_table(Slice *slice, GArray *tables)
+{
+	bool is_relative = slice->entry_size == RELATIVE_ENTRY && slice->adds, any = false;
+	size_t matches = 0;
+
+	/* Tables of functions are indexed alike, so only a register that is set aside will do. */
+	if (!is_relative && (slice->entry_size != ABSOLUTE_ENTRY ||
+			     REGISTER_BIT(slice->base) & (1 << RAX | 1 << RCX | 1 << RDX)))
+		return false;
+	for (size_t i = 0; i < tables->len; i++) {
+		const Table *table = &g_array_index(tables, Table, i);
+
+		if (table->entry_size != slice->entry_size)
+			continue;
+		any = true;
+		if (table->loaded_into & REGISTER_BIT(slice->base))
+			slice->table = matches++ ? NULL : table;
+	}
+	return matches || (any && is_relative);
+}
+
+/* Returns whether all its targets are marked. */
+static bool mark_jump(const Family *family, Listing *listing, Instruction *jump, GArray *tables)
+{
+	Slice slice = slice_jump(family, listing, jump, tables);
+	bool has_table = slice.table || (!slice.from_label && match_hoisted_table(&slice, tables));
+
+	jump->is_switch = has_table || slice.from_label;
+	if (slice.table) {
+		if (!listing->switches)
+			listing->switches = g_hash_table_new_full(NULL, NULL, NULL,
+								  (GDestroyNotify)g_array_unref);
+		g_hash_table_insert(listing->switches, jump, g_array_ref(slice.table->targets));
+	}
+	return has_table;
+}
+
+bool family_mark_switches(const Family *family)
+{
+	g_autoptr(GArray) tables = NULL;
+	bool all_known = true;
+
+	FOR_EACH_LISTING (listing, family) {
+		FOR_EACH_INSTRUCTION (jump, listing) {
+			/* A jump through one fixed slot, as in the GOT, is a tail jump. */
+			if (jump->kind != INSTRUCTION_JUMP_INDIRECT || jump->relative_size)
+				continue;
+			if (!tables)
+				tables = find_tables(family);
+			all_known &= mark_jump(family, listing, jump, tables);
+		}
+	}
+	for (size_t i = 0; tables && i < tables->len; i++) {
+		GArray *targets = g_array_index(tables, Table, i).targets;
+
+		FOR_EACH_LISTING (listing, family) {
+			for (size_t j = 0; j < targets->len; j++) {
+				uint64_t target = g_array_index(targets, uint64_t, j);
+
+				if (target < listing->end)
+					mark_label(listing_at(listing, target));
+			}
+		}
+	}
+	return all_known;
+}

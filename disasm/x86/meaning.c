@@ -1,0 +1,125 @@
+#include "disasm/x86/meaning.h"
+
+#include <string.h>
+
+#include "disasm/x86/caches.h"
+
+struct Disassembler {
+	csh handle;
+	cs_insn *decoded;
+	uint8_t general[X86_REG_ENDING]; /* capstone's register → the Register it is part of */
+};
+
+#define LEGACY(x)                                                                                  \
+	{                                                                                          \
+		X86_REG_R##x##X, X86_REG_E##x##X, X86_REG_##x##X, X86_REG_##x##L, X86_REG_##x##H   \
+	}
+#define POINTER(x)                                                                                 \
+	{                                                                                          \
+		X86_REG_R##x, X86_REG_E##x, X86_REG_##x, X86_REG_##x##L                            \
+	}
+#define NUMBERED(n)                                                                                \
+	{                                                                                          \
+		X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B                    \
+	}
+
+static const x86_reg PARTS[REGISTER_COUNT][5] = {
+	LEGACY(A),    LEGACY(C),    LEGACY(D),	  LEGACY(B),	POINTER(SP),  POINTER(BP),
+	POINTER(SI),  POINTER(DI),  NUMBERED(8),  NUMBERED(9),	NUMBERED(10), NUMBERED(11),
+	NUMBERED(12), NUMBERED(13), NUMBERED(14), NUMBERED(15),
+};
+
+static Disassembler *disassembler_new(void)
+{
+	Disassembler *disassembler = g_new0(Disassembler, 1);
+	cs_err error = cs_open(CS_ARCH_X86, CS_MODE_64, &disassembler->handle);
+
+	if (error != CS_ERR_OK)
+		g_error("capstone cannot decode x86-64: %s", cs_strerror(error));
+	cs_option(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
+	disassembler->decoded = cs_malloc(disassembler->handle);
+	memset(disassembler->general, NO_REGISTER, sizeof disassembler->general);
+	for (Register r = 0; r < REGISTER_COUNT; r++) {
+		for (size_t i = 0; i < G_N_ELEMENTS(PARTS[r]) && PARTS[r][i]; i++)
+			disassembler->general[PARTS[r][i]] = r;
+	}
+	return disassembler;
+}
+
+void disassembler_free(Disassembler *disassembler)
+{
+	cs_free(disassembler->decoded, 1);
+	cs_close(&disassembler->handle);
+	g_free(disassembler);
+}
+
+static Register general(const Disassembler *disassembler, x86_reg reg)
+{
+	return reg < X86_REG_ENDING ? disassembler->general[reg] : NO_REGISTER;
+}
+
+static void convert(const Disassembler *disassembler, const cs_x86 *x86, const cs_x86_op *from,
+		    Operand *to)
+{
+	to->size = from->size;
+	if (from->type == X86_OP_IMM) {
+		to->kind = OPERAND_IMMEDIATE;
+		to->value = from->imm;
+	} else if (from->type == X86_OP_MEM) {
+		to->kind = OPERAND_MEMORY;
+		to->base = general(disassembler, from->mem.base);
+		to->index = general(disassembler, from->mem.index);
+		to->value = from->mem.disp;
+		to->is_plain_address = to->base != NO_REGISTER && !from->mem.index &&
+				       !from->mem.segment && x86->addr_size == sizeof(uint64_t);
+	} else if ((to->reg = general(disassembler, from->reg)) != NO_REGISTER) {
+		to->kind = OPERAND_GENERAL;
+	} else {
+		bool is_vector = from->reg >= X86_REG_XMM0 && from->reg <= X86_REG_ZMM31;
+
+		to->kind = is_vector ? OPERAND_VECTOR : OPERAND_OTHER;
+	}
+}
+
+Meaning meaning_of(Binary *binary, const Instruction *instruction)
+{
+	Analysis *analysis = binary_analysis(binary);
+	Meaning meaning = { .id = X86_INS_INVALID, .written = ALL_REGISTERS };
+	uint64_t address = instruction->address;
+	size_t size;
+	const uint8_t *bytes = binary_bytes(binary, address, &size);
+	Encoding encoding;
+
+	for (size_t i = 0; i < MAX_OPERANDS; i++) {
+		Operand *operand = &meaning.operands[i];
+
+		operand->reg = operand->base = operand->index = NO_REGISTER;
+	}
+	if (!bytes || !encoding_parse(bytes, size, &encoding))
+		return meaning;
+	meaning.written = encoding_written_registers(&encoding);
+	if (!analysis->disassembler)
+		analysis->disassembler = disassembler_new();
+
+	Disassembler *disassembler = analysis->disassembler;
+	cs_insn *decoded = disassembler->decoded;
+	const cs_x86 *x86 = &decoded->detail->x86;
+
+	size = encoding.length;
+	if (!cs_disasm_iter(disassembler->handle, &bytes, &size, &address, decoded) ||
+	    decoded->size != encoding.length || x86->op_count > MAX_OPERANDS)
+		return meaning;
+	meaning.id = decoded->id;
+	for (size_t i = 0; i < x86->op_count; i++)
+		convert(disassembler, x86, &x86->operands[i], &meaning.operands[i]);
+	return meaning;
+}
+
+bool meaning_is_zeroing(const Meaning *meaning)
+{
+	const Operand *left = &meaning->operands[0], *right = &meaning->operands[1];
+
+	return (meaning->id == X86_INS_XOR || meaning->id == X86_INS_SUB) &&
+	       left->kind == OPERAND_GENERAL && left->reg == right->reg &&
+	       left->size >= sizeof(uint32_t);
+}
