@@ -12,6 +12,7 @@
 #include "disasm/unwind_rule.h"
 
 typedef struct Binary Binary;
+typedef struct Analysis Analysis;
 
 typedef enum {
 	FUNCTION_ENTRY,	   /* entered at its first byte, by a call or a tail jump */
@@ -39,7 +40,8 @@ typedef struct {
 
 /*
  * Takes over `fd`. `path` is the file's name in the process that maps it, and `root` a prefix, maybe
- * empty, under which that process's files are found. Fails for anything but x86-64 ELF.
+ * empty, under which that process's files are found. Fails for anything but x86-64 ELF,
+ * with the message "PATH: CAUSE". A Binary keeps `fd` open, and that of its debug file.
  */
 Binary *binary_open(int fd, const char *path, const char *root, GError **error);
 /* For the vDSO. Copies the image. */
@@ -56,12 +58,16 @@ bool binary_is_go(const Binary *binary);
 const Segment *binary_segments(const Binary *binary, size_t *count);
 /* The file's bytes from `address` to the end of its segment, or NULL. */
 const uint8_t *binary_bytes(const Binary *binary, uint64_t address, size_t *available);
+/* Fails if the file has no section of that name. */
+bool binary_section(const Binary *binary, const char *name, uint64_t *address, uint64_t *size);
+/* What has been learned from its instructions; see x86/analysis.h. */
+Analysis *binary_analysis(Binary *binary);
 
 /* Sorted by address. */
 const Function *binary_functions(const Binary *binary, size_t *count);
 /* The function that holds `address`, or NULL. */
 const Function *binary_function_at(const Binary *binary, uint64_t address);
-/* The function that has this raw symbol among its names, or NULL. */
+/* The function that has this raw symbol among its names, or NULL. An IFUNC names none. */
 const Function *binary_function_named(Binary *binary, const char *symbol);
 
 /* The name shown in stacks; a cold part has its owner's. Demangled on first use. */

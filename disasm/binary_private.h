@@ -1,0 +1,26 @@
+/* The inside of a Binary, for the files that implement binary.h and debug_info.h. */
+#pragma once
+
+#include "disasm/elf/functions.h"
+#include "disasm/elf/go_table.h"
+
+struct Binary {
+	/* These never change once it is open, so any thread may read them. */
+	char *path, *name, *root;
+	ElfFile *file;
+	ElfFile *debug_file; /* or NULL */
+	ElfFile *embedded_symbols; /* or NULL */
+	GoTable *go_table; /* or NULL */
+	FunctionTable table;
+	bool is_go;
+	uint64_t start; /* where a process starts in this file, or 0 */
+
+	Cfi *cfi;
+	Analysis *analysis;
+
+	/* Each is filled on first use. */
+	GStringChunk *strings;
+	const char **shown_names; /* by Function index */
+	GHashTable *by_symbol[2]; /* name to Symbol: the plain names, and the mangled ones */
+	GHashTable *ifuncs;	  /* see ifuncs.h */
+};

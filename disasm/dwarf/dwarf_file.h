@@ -1,0 +1,21 @@
+/* libdw's view of an ElfFile, with handles of its own, for any one thread. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "disasm/elf/elf_file.h"
+
+typedef enum {
+	DWARF_FOR_FRAMES, /* .debug_frame */
+	DWARF_FOR_SOURCE, /* units and lines */
+} DwarfUse;
+
+/* Whether `file`, which may be NULL, has DWARF for that use. */
+bool dwarf_file_has(const ElfFile *file, DwarfUse use);
+
+/* Inflates only the sections for that use. The message of an error is the cause alone. */
+Dwarf *dwarf_file_open(const ElfFile *file, DwarfUse use, GError **error);
+void dwarf_file_close(Dwarf *dwarf);
+
+/* The inflated bytes of .debug_NAME, or a failed Reader. */
+Reader dwarf_file_section(Dwarf *dwarf, const char *name);

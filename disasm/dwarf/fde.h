@@ -1,0 +1,18 @@
+/* Lists the frame description entries of a table of CFI, without running their programs. */
+#pragma once
+
+#include "disasm/elf/elf_file.h"
+
+typedef struct {
+	uint64_t address;
+	/* The address of the entry before it in the table, which is in the compiler's order. */
+	uint64_t previous;
+	uint32_t size;
+	/* Surely it starts as a called function does. If not, only its program can tell. */
+	bool starts_plainly;
+	bool shares_cie; /* with the previous one */
+} Fde;
+
+/* These append Fdes. */
+void fde_list_eh_frame(const ElfFile *file, GArray *fdes);
+void fde_list_debug_frame(const ElfFile *file, Reader table, GArray *fdes);

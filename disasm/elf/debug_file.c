@@ -1,0 +1,161 @@
+#include "disasm/elf/debug_file.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <lzma.h>
+#include <zlib.h>
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+enum {
+	UNPACK_STEP = 1 << 16,
+	MAX_UNPACKED_SIZE = 1 << 28,
+};
+
+/* Loaded only on request: with curl and TLS behind it, it takes longer than a short recording. */
+static struct {
+	void *(*begin)(void);
+	int (*find)(void *client, const char *build_id, int length, char **path);
+	void (*end)(void *client);
+} debuginfod;
+
+void debug_file_allow_downloads(void)
+{
+	void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
+
+	if (!library)
+		return;
+	debuginfod.begin = dlsym(library, "debuginfod_begin");
+	debuginfod.find = dlsym(library, "debuginfod_find_debuginfo");
+	debuginfod.end = dlsym(library, "debuginfod_end");
+}
+
+static ElfFile *open_path(const char *path)
+{
+	/* A link may name a pipe, whose opening would wait for ever. */
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	return fd < 0 ? NULL : elf_file_open(fd, path, NULL);
+}
+
+/* Takes over `candidate`. */
+static ElfFile *if_build_id_is(ElfFile *candidate, const char *build_id)
+{
+	if (candidate && g_strcmp0(candidate->build_id, build_id) != 0)
+		g_clear_pointer(&candidate, elf_file_free);
+	return candidate;
+}
+
+static ElfFile *download(const char *build_id)
+{
+	void *client = build_id && debuginfod.begin ? debuginfod.begin() : NULL;
+
+	if (!client)
+		return NULL;
+
+	int fd = debuginfod.find(client, build_id, 0, NULL);
+
+	debuginfod.end(client);
+	if (fd < 0)
+		return NULL;
+	fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return if_build_id_is(elf_file_open(fd, NULL, NULL), build_id);
+}
+
+static ElfFile *find_by_build_id(const char *build_id, const char *root)
+{
+	if (!build_id || strlen(build_id) <= 2)
+		return NULL;
+
+	g_autofree char *path = g_strdup_printf("%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root,
+						build_id, build_id + 2);
+	ElfFile *found = if_build_id_is(open_path(path), build_id);
+
+	return found || !*root ? found : find_by_build_id(build_id, "");
+}
+
+static bool belongs_to(const ElfFile *candidate, const ElfFile *file, uint32_t checksum)
+{
+	/* A link that holds the file's own name leads to the stripped file first. */
+	if (elf_file_section(candidate, ".gnu_debuglink") && candidate->size == file->size)
+		return false;
+	if (file->build_id && candidate->build_id)
+		return strcmp(file->build_id, candidate->build_id) == 0;
+	return crc32_z(0, candidate->image, candidate->size) == checksum;
+}
+
+static ElfFile *find_by_link(const ElfFile *file, const char *root)
+{
+	static const struct {
+		const char *before, *after;
+	} places[] = { { "", "/" }, { "", "/.debug/" }, { DEBUG_FOLDER "/", "/" } };
+	Reader link = elf_file_read_section(file, elf_file_section(file, ".gnu_debuglink"));
+	const char *name = read_string(&link);
+
+	if (!name || !file->path)
+		return NULL;
+	read_bytes(&link, -(strlen(name) + 1) % 4);
+
+	uint32_t checksum = read_unsigned(&link, 4);
+	g_autofree char *folder = g_path_get_dirname(file->path);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+		g_autofree char *path =
+			g_strconcat(root, places[i].before, folder, places[i].after, name, NULL);
+		g_autoptr(ElfFile) candidate = open_path(path);
+
+		if (candidate && belongs_to(candidate, file, checksum))
+			return g_steal_pointer(&candidate);
+	}
+	return *root ? find_by_link(file, "") : NULL;
+}
+
+ElfFile *debug_file_find(const ElfFile *file, const char *root)
+{
+	ElfFile *found = find_by_build_id(file->build_id, root);
+
+	if (!found)
+		found = find_by_link(file, root);
+	return found ?: download(file->build_id);
+}
+
+ElfFile *debug_file_find_shared(const ElfFile *file, const char *root, const char *link,
+				const char *build_id)
+{
+	/* A relative link counts from the file itself, not from a symbolic link to it. */
+	g_autofree char *descriptor = g_strdup_printf("/proc/self/fd/%d", file->fd);
+	g_autofree char *real_path = g_file_read_link(descriptor, NULL);
+	g_autofree char *folder = g_path_get_dirname(real_path ?: ".");
+	g_autofree char *path = g_canonicalize_filename(link, folder);
+	g_autofree char *rooted_path = g_strconcat(root, path, NULL);
+	ElfFile *found = if_build_id_is(open_path(rooted_path), build_id);
+
+	if (!found && *root)
+		found = if_build_id_is(open_path(path), build_id);
+	if (!found)
+		found = find_by_build_id(build_id, root);
+	return found ?: download(build_id);
+}
+
+ElfFile *debug_file_unpack_embedded(const ElfFile *file)
+{
+	Reader packed = elf_file_read_section(file, elf_file_section(file, ".gnu_debugdata"));
+	lzma_stream stream = { .next_in = packed.next, .avail_in = reader_left(&packed) };
+
+	if (packed.failed || lzma_stream_decoder(&stream, MAX_UNPACKED_SIZE, 0) != LZMA_OK)
+		return NULL;
+
+	g_autoptr(GByteArray) image = g_byte_array_new();
+	lzma_ret result = LZMA_OK;
+
+	while (result == LZMA_OK && stream.total_out < MAX_UNPACKED_SIZE) {
+		g_byte_array_set_size(image, stream.total_out + UNPACK_STEP);
+		stream.next_out = image->data + stream.total_out;
+		stream.avail_out = UNPACK_STEP;
+		result = lzma_code(&stream, LZMA_FINISH);
+	}
+	g_byte_array_set_size(image, stream.total_out);
+	lzma_end(&stream);
+	return result == LZMA_STREAM_END ? elf_file_open_image(image->data, image->len, NULL)
+					 : NULL;
+}

@@ -1,0 +1,17 @@
+/* Finds the files to which symbols and DWARF were moved. Each function may return NULL. */
+#pragma once
+
+#include "disasm/elf/elf_file.h"
+
+/* By build ID or .gnu_debuglink, under `root` and then outside it. Never another build's. */
+ElfFile *debug_file_find(const ElfFile *file, const char *root);
+
+/* The file of DWARF that dwz made `file` share with others, which knows it as `link`. */
+ElfFile *debug_file_find_shared(const ElfFile *file, const char *root, const char *link,
+				const char *build_id);
+
+/* MiniDebugInfo: the symbols in .gnu_debugdata. */
+ElfFile *debug_file_unpack_embedded(const ElfFile *file);
+
+/* From now on, a file that is not on this machine is asked of the servers in DEBUGINFOD_URLS. */
+void debug_file_allow_downloads(void);

@@ -1,0 +1,54 @@
+/* One x86-64 ELF file, mapped, with its headers checked. Nothing in it changes once it is open. */
+#pragma once
+
+#include <gelf.h>
+
+#include "disasm/binary.h"
+#include "disasm/reader.h"
+
+typedef struct {
+	const char *name;
+	Elf64_Shdr header;
+} Section;
+
+typedef struct {
+	int fd;
+	char *path; /* where it was found; may be NULL */
+	Elf *elf;   /* for the thread that opened the file */
+	const uint8_t *image;
+	size_t size;
+	Elf64_Ehdr header;
+	GArray *program_headers; /* Elf64_Phdr */
+	GArray *segments;	 /* Segment */
+	GArray *sections;	 /* Section, by index; may be empty */
+	char *build_id;		 /* in hex, or NULL */
+} ElfFile;
+
+/* Takes over `fd`. The message of an error is the cause alone. */
+ElfFile *elf_file_open(int fd, const char *path, GError **error);
+/* Copies the image. */
+ElfFile *elf_file_open_image(const void *image, size_t size, GError **error);
+void elf_file_free(ElfFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
+
+/* Fails unless all that a loader would map is in the file. A separate debug file need not pass. */
+bool elf_file_check_loadable(const ElfFile *file, GError **error);
+
+/* These return the first that fits, or NULL. */
+const Section *elf_file_section(const ElfFile *file, const char *name);
+const Section *elf_file_section_of_type(const ElfFile *file, uint32_t type);
+const Section *elf_file_section_by_index(const ElfFile *file, size_t index);
+const Elf64_Phdr *elf_file_program_header(const ElfFile *file, uint32_t type);
+
+/* The bytes of a section as they are in the file. A failed Reader for NULL, or if it has none. */
+Reader elf_file_read_section(const ElfFile *file, const Section *section);
+/* The bytes from `address` to the end of its segment, or a failed Reader. */
+Reader elf_file_read(const ElfFile *file, uint64_t address);
+
+/* The value of a tag in the dynamic section, or 0. */
+uint64_t elf_file_dynamic(const ElfFile *file, int64_t tag);
+/* The address in this file that the word at `slot` holds once it is relocated, or 0. */
+uint64_t elf_file_pointer(const ElfFile *file, uint64_t slot);
+
+/* The caller frees it. */
+char *build_id_in_hex(const uint8_t *bytes, size_t size);

@@ -1,0 +1,428 @@
+#include "disasm/elf/functions.h"
+
+#include "disasm/by_address.h"
+#include "disasm/dwarf/fde.h"
+#include "disasm/elf/go_table.h"
+#include "disasm/elf/x86_idioms.h"
+#include "disasm/names.h"
+
+enum {
+	MAX_TRAMPOLINE_SIZE = 48,
+	/* clone's CFI stops before the system call, and resumes where the new thread starts. */
+	MAX_CLONE_GAP = 32,
+};
+
+/* A section of code, or a segment if there are no section headers. */
+typedef struct {
+	uint64_t address, end;
+	bool is_plt;
+} Region;
+
+/* All that the tables say of one address. */
+typedef struct {
+	uint64_t address;
+	SymbolRange names;
+	uint32_t size; /* the largest of its symbols', else its FDE's, else 0 */
+	uint8_t kind;  /* the first SymbolKind among its symbols; SYMBOL_LABEL if it has none */
+	bool is_in_symtab;
+	const Fde *fde; /* that starts here, or NULL */
+} Site;
+
+/* The code of a function that goes on after another that is nested in it. */
+typedef struct {
+	uint64_t address, owner;
+} Remainder;
+
+/* One pass over the symbols and the FDEs together, in the order of their addresses. */
+typedef struct {
+	FunctionTable *table;
+	const ElfFile *file;
+	Cfi *cfi;
+	const GArray *fdes;
+	size_t next_symbol, next_fde;
+	const Region *region;
+	uint64_t covered_by_fde; /* the end of the FDEs passed */
+	uint64_t data_end;	 /* the end of the data symbols passed */
+	Function outer;		 /* as declared: the function passed that reaches furthest */
+	GArray *remainders;
+} Layout;
+
+static uint64_t end_of(const Function *function)
+{
+	return function->address + function->size;
+}
+
+static Function *last_function(const Layout *layout)
+{
+	GArray *functions = layout->table->functions;
+
+	return functions->len ? &g_array_index(functions, Function, functions->len - 1) : NULL;
+}
+
+static void add_region(GArray *regions, const ElfFile *file, uint64_t address, uint64_t size,
+		       bool is_plt)
+{
+	Reader bytes = elf_file_read(file, address);
+	Region region = { address, address + MIN(MIN(size, INT32_MAX), reader_left(&bytes)),
+			  is_plt };
+
+	if (region.end > address)
+		g_array_append_val(regions, region);
+}
+
+static GArray *find_regions(const ElfFile *file)
+{
+	static const char *const plt_names[] = { ".plt",     ".plt.sec", ".plt.got",
+						 ".plt.bnd", ".iplt",	 NULL };
+	GArray *regions = g_array_new(FALSE, FALSE, sizeof(Region));
+	const Section *section;
+
+	for (size_t i = 0; (section = elf_file_section_by_index(file, i)); i++)
+		if (section->header.sh_flags & SHF_EXECINSTR &&
+		    section->header.sh_flags & SHF_ALLOC)
+			add_region(regions, file, section->header.sh_addr, section->header.sh_size,
+				   g_strv_contains(plt_names, section->name));
+
+	bool has_sections = regions->len;
+
+	for (size_t i = 0; !has_sections && i < file->segments->len; i++) {
+		const Segment *segment = &g_array_index(file->segments, Segment, i);
+
+		if (segment->executable)
+			add_region(regions, file, segment->address, segment->size, false);
+	}
+	sort_by_address(regions);
+	return regions;
+}
+
+static const Symbol *symbol_at(const Layout *layout, size_t index)
+{
+	GArray *symbols = layout->table->symbols;
+
+	return index < symbols->len ? &g_array_index(symbols, Symbol, index) : NULL;
+}
+
+static const Fde *fde_at(const Layout *layout, size_t index)
+{
+	return index < layout->fdes->len ? &g_array_index(layout->fdes, Fde, index) : NULL;
+}
+
+/* Moves on to the next Site, if the region has one. */
+static bool next_site(Layout *layout, Site *site)
+{
+	const Symbol *symbol = symbol_at(layout, layout->next_symbol);
+	const Fde *fde = fde_at(layout, layout->next_fde);
+	uint64_t address =
+		MIN(symbol ? symbol->address : UINT64_MAX, fde ? fde->address : UINT64_MAX);
+
+	if (address >= layout->region->end)
+		return false;
+	*site = (Site){ .address = address,
+			.names.first = layout->next_symbol,
+			.kind = SYMBOL_LABEL };
+
+	bool is_data = false;
+
+	for (; symbol && symbol->address == address;
+	     symbol = symbol_at(layout, ++layout->next_symbol)) {
+		site->names.count++;
+		site->kind = MIN(site->kind, symbol->kind);
+		site->is_in_symtab |= symbol->name && !symbol->is_dynamic;
+		if (symbol->kind == SYMBOL_DATA) {
+			is_data = true;
+			layout->data_end = MAX(layout->data_end, address + symbol->size);
+		} else {
+			site->size = MAX(site->size, symbol->size);
+		}
+	}
+	for (; fde && fde->address == address; fde = fde_at(layout, ++layout->next_fde))
+		site->fde = site->fde ?: fde;
+	if (site->fde && !site->size)
+		site->size = site->fde->size;
+	/* An empty function at the end of an object file lies on whatever comes next. */
+	if (is_data && !site->fde && (!site->size || site->kind == SYMBOL_LABEL))
+		site->kind = SYMBOL_DATA;
+	return true;
+}
+
+/* For a site that has no size. Only a full table of symbols vouches for all code up to the next. */
+static uint64_t find_end(const Layout *layout, const Site *site)
+{
+	Layout ahead = *layout;
+	uint64_t limit = layout->region->end;
+	Site next;
+
+	while (limit == layout->region->end && next_site(&ahead, &next))
+		if (next.kind != SYMBOL_LABEL || next.fde)
+			limit = next.address;
+
+	uint64_t end = idiom_code_end(layout->file, site->address, limit);
+
+	if (!site->is_in_symtab || site->address == layout->file->header.e_entry)
+		return end;
+	for (ahead = *layout; next_site(&ahead, &next) && next.address < limit;)
+		if (next.address >= end)
+			return next.address;
+	return limit;
+}
+
+static bool is_rule_of_entry(UnwindRule rule)
+{
+	return rule.kind == UNWIND_FRAME && rule.base == RSP && rule.offset == 8 &&
+	       !rule.indirect && rule.return_register == NO_REGISTER;
+}
+
+/* Whether a function symbol inside another function, or inside an FDE, can be called. */
+static bool is_inner_entry(const Layout *layout, const Site *site)
+{
+	const Function *before = last_function(layout);
+
+	if (site->fde)
+		return site->fde->starts_plainly ||
+		       is_rule_of_entry(cfi_rule(layout->cfi, site->address));
+
+	Inside inside = before ? idiom_position(layout->file, before->address, site->address)
+			       : INSIDE_NOTHING;
+
+	if (site->address >= layout->covered_by_fde)
+		return inside == INSIDE_NOTHING;
+	return inside != INSIDE_INSTRUCTION &&
+	       is_rule_of_entry(cfi_rule(layout->cfi, site->address));
+}
+
+static void append(Layout *layout, Function function, SymbolRange names)
+{
+	g_array_append_val(layout->table->functions, function);
+	g_array_append_val(layout->table->names, names);
+}
+
+/* Gives the outer function what it has declared, between the last function and `address`. */
+static void add_remainder(Layout *layout, uint64_t address)
+{
+	const Function *last = last_function(layout);
+	uint64_t end = MIN(address, end_of(&layout->outer));
+
+	if (!last || end_of(last) >= end)
+		return;
+
+	Remainder rest = { end_of(last), layout->outer.address };
+
+	g_array_append_val(layout->remainders, rest);
+	append(layout,
+	       (Function){ .address = rest.address,
+			   .size = end - rest.address,
+			   .kind = FUNCTION_FRAGMENT },
+	       (SymbolRange){ 0, 0 });
+}
+
+static void add(Layout *layout, Function function, SymbolRange names)
+{
+	add_remainder(layout, function.address);
+
+	Function *last = last_function(layout);
+
+	if (last && end_of(last) > function.address)
+		last->size = function.address - last->address;
+	if (end_of(&function) >= end_of(&layout->outer))
+		layout->outer = function;
+	append(layout, function, names);
+}
+
+/* Notes what the symbols' suffixes say. Returns whether they allow an entry. */
+static bool read_names(const Layout *layout, const Site *site, Function *function)
+{
+	size_t cold = 0, parts = 0;
+
+	for (size_t i = 0; i < site->names.count; i++) {
+		const Symbol *symbol = symbol_at(layout, site->names.first + i);
+
+		if (symbol->is_go && go_symbol_lacks_entry(symbol->name))
+			return false;
+		/* No suffix is exported, and to skip those names leaves most of them unread. */
+		if (symbol->name && symbol->is_local && !symbol->is_go) {
+			SymbolShape shape = symbol_shape(symbol->name);
+
+			/* An empty cold part lies on the next function. */
+			cold += shape.owner_length && (symbol->size || site->names.count == 1);
+			parts += shape.is_part;
+		}
+	}
+	function->is_part = parts && !cold;
+	return !cold;
+}
+
+static FunctionKind find_kind(const Layout *layout, const Site *site, uint64_t size)
+{
+	const ElfFile *file = layout->file;
+
+	if (site->address == file->header.e_entry && site->kind == SYMBOL_FUNCTION)
+		return FUNCTION_ENTRY;
+	if (!site->names.count && !file->sections->len && idiom_is_plt(file, site->address, size))
+		return FUNCTION_PLT;
+	if (site->kind == SYMBOL_LABEL && !site->fde)
+		return FUNCTION_FRAGMENT;
+	if ((size <= MAX_TRAMPOLINE_SIZE || !site->fde) &&
+	    (idiom_is_signal_return(file, site->address) ||
+	     idiom_is_coroutine_return(file, site->address)))
+		return FUNCTION_FRAGMENT;
+	if (site->fde ? site->fde->starts_plainly : site->address >= layout->covered_by_fde)
+		return FUNCTION_ENTRY;
+	return is_rule_of_entry(cfi_rule(layout->cfi, site->address)) ? FUNCTION_ENTRY
+								      : FUNCTION_FRAGMENT;
+}
+
+/* In a stripped file, joins the code where clone's new thread starts to the function before it. */
+static bool extends_clone(Layout *layout, const Site *site)
+{
+	Function *last = last_function(layout);
+
+	if (site->names.count || site->fde->starts_plainly || !last ||
+	    last->address < layout->region->address || site->address <= end_of(last) ||
+	    site->address - end_of(last) > MAX_CLONE_GAP ||
+	    idiom_code_end(layout->file, last->address, site->address + 1) <= site->address ||
+	    cfi_rule(layout->cfi, site->address).kind != UNWIND_OUTERMOST)
+		return false;
+	last->size =
+		idiom_code_end(layout->file, last->address, layout->region->end) - last->address;
+	layout->outer = *last;
+	return true;
+}
+
+static void visit(Layout *layout, Site *site)
+{
+	bool is_typed = site->kind == SYMBOL_FUNCTION || site->kind == SYMBOL_IFUNC;
+
+	if (site->kind == SYMBOL_DATA ||
+	    (!is_typed && !site->fde && site->address < layout->data_end))
+		return;
+	if (site->address < end_of(&layout->outer)) {
+		bool is_named = is_typed || (site->names.count && site->fde);
+
+		if (!is_named || !is_inner_entry(layout, site))
+			return;
+		if (!site->size)
+			site->size = end_of(&layout->outer) - site->address;
+	} else if (extends_clone(layout, site)) {
+		return;
+	} else if (!site->names.count && !site->fde->starts_plainly &&
+		   idiom_is_signal_return(layout->file, site->address + 1)) {
+		/* This FDE starts a byte early, for unwinders that look up an address minus one. */
+		site->address++;
+		site->size--;
+		if (symbol_at(layout, layout->next_symbol) &&
+		    symbol_at(layout, layout->next_symbol)->address == site->address)
+			return;
+	}
+
+	uint64_t end = site->size ? MIN(site->address + site->size, layout->region->end)
+				  : find_end(layout, site);
+
+	if (end <= site->address ||
+	    (!site->fde && !idiom_is_code(layout->file, site->address, end)))
+		return;
+
+	Function function = { .address = site->address, .size = end - site->address };
+
+	function.kind = read_names(layout, site, &function) ? find_kind(layout, site, function.size)
+							    : FUNCTION_FRAGMENT;
+	add(layout, function, site->names);
+}
+
+static void lay_out_region(Layout *layout)
+{
+	const Region *region = layout->region;
+	const Function *last = last_function(layout);
+	Site site;
+
+	/* Sections overlap only in a corrupt file. */
+	if (last && end_of(last) > region->address)
+		return;
+	if (region->is_plt) {
+		add(layout,
+		    (Function){ .address = region->address,
+				.size = region->end - region->address,
+				.kind = FUNCTION_PLT },
+		    (SymbolRange){ 0, 0 });
+		return;
+	}
+	while (next_site(layout, &site)) {
+		if (site.address < region->address)
+			continue;
+		visit(layout, &site);
+		if (site.fde)
+			layout->covered_by_fde =
+				MAX(layout->covered_by_fde, site.fde->address + site.fde->size);
+	}
+	add_remainder(layout, region->end);
+}
+
+void function_table_init(FunctionTable *table, const ElfFile *file, GArray *symbols, Cfi *cfi,
+			 const GArray *fdes)
+{
+	g_autoptr(GArray) regions = find_regions(file);
+	g_autoptr(GArray) remainders = g_array_new(FALSE, FALSE, sizeof(Remainder));
+	Layout layout = { table, file, cfi, fdes, .remainders = remainders };
+	size_t expected = MAX(symbols->len, fdes->len);
+
+	table->symbols = symbols;
+	table->functions = g_array_sized_new(FALSE, FALSE, sizeof(Function), expected);
+	table->names = g_array_sized_new(FALSE, FALSE, sizeof(SymbolRange), expected);
+	for (size_t i = 0; i < regions->len; i++) {
+		layout.region = &g_array_index(regions, Region, i);
+		lay_out_region(&layout);
+	}
+	for (size_t i = 0; i < table->functions->len; i++) {
+		Function *function = &g_array_index(table->functions, Function, i);
+
+		function->index = i;
+		function->owner = function;
+	}
+	for (size_t i = 0; i < remainders->len; i++) {
+		const Remainder *rest = &g_array_index(remainders, Remainder, i);
+
+		function_adopt(function_table_at(table, rest->owner),
+			       function_table_at(table, rest->address));
+	}
+}
+
+void function_table_deinit(FunctionTable *table)
+{
+	g_array_unref(table->names);
+	g_array_unref(table->functions);
+	g_array_unref(table->symbols);
+}
+
+Function *function_table_at(const FunctionTable *table, uint64_t address)
+{
+	Function *function = last_up_to_address(table->functions, address);
+
+	return function && address < end_of(function) ? function : NULL;
+}
+
+Function *function_table_starting(const FunctionTable *table, uint64_t address)
+{
+	Function *function = function_table_at(table, address);
+
+	return function && function->address == address ? function : NULL;
+}
+
+const Symbol *function_table_symbols(const FunctionTable *table, const Function *function,
+				     size_t *count)
+{
+	SymbolRange range = g_array_index(table->names, SymbolRange, function->index);
+
+	*count = range.count;
+	return range.count ? &g_array_index(table->symbols, Symbol, range.first) : NULL;
+}
+
+void function_adopt(Function *owner, Function *fragment)
+{
+	owner = (Function *)owner->owner;
+	if (owner->kind != FUNCTION_ENTRY || owner == fragment || fragment->owner != fragment ||
+	    fragment->next_fragment)
+		return;
+	fragment->kind = FUNCTION_FRAGMENT;
+	fragment->owner = owner;
+	fragment->next_fragment = owner->next_fragment;
+	owner->next_fragment = fragment;
+}

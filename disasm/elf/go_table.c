@@ -1,0 +1,203 @@
+#include "disasm/elf/go_table.h"
+
+#include "disasm/by_address.h"
+#include "disasm/elf/symbols.h"
+
+#define MAGIC_1_18 0xfffffff0
+#define MAGIC_1_20 0xfffffff1
+
+enum {
+	FLAG_TOP_FRAME = 1,
+	FLAG_WRITES_STACK_POINTER = 2,
+};
+
+typedef struct {
+	uint64_t address;
+	const char *name;
+	uint32_t frame_sizes; /* offset of its table among the `values` */
+	uint8_t flags;
+} GoFunction;
+
+struct GoTable {
+	GArray *functions; /* GoFunction */
+	uint64_t end;
+	Reader values;
+};
+
+static Reader skipping(Reader reader, uint64_t offset)
+{
+	read_bytes(&reader, offset);
+	return reader;
+}
+
+/* An external linker merges the table into other data; its header is then found by its look. */
+static Reader find_table(const ElfFile *file)
+{
+	static const uint8_t after_first_byte[] = { 0xff, 0xff, 0xff, 0, 0, 1, 8 };
+	const Section *own = elf_file_section(file, ".gopclntab")
+				     ?: elf_file_section(file, ".data.rel.ro.gopclntab");
+
+	if (own)
+		return elf_file_read_section(file, own);
+
+	Reader data = elf_file_read_section(file, elf_file_section(file, ".data.rel.ro"));
+
+	for (; reader_left(&data) > sizeof after_first_byte; read_bytes(&data, 8))
+		if ((data.next[0] | 1) == (MAGIC_1_20 & 0xff) &&
+		    memcmp(data.next + 1, after_first_byte, sizeof after_first_byte) == 0)
+			break;
+	return data;
+}
+
+static bool read_function(Reader record, Reader names, uint32_t magic, GoFunction *function)
+{
+	read_bytes(&record, 4); /* the entry again */
+	names = skipping(names, read_unsigned(&record, 4));
+	function->name = read_string(&names);
+	read_bytes(&record, 8); /* args, deferreturn */
+	function->frame_sizes = read_unsigned(&record, 4);
+	/* pcfile, pcln, npcdata, cuOffset, from 1.20 on startLine, and funcID */
+	read_bytes(&record, magic == MAGIC_1_18 ? 17 : 21);
+	function->flags = read_unsigned(&record, 1);
+	return function->name && !record.failed;
+}
+
+GoTable *go_table_new(const ElfFile *file)
+{
+	Reader whole = find_table(file), header = whole;
+	uint32_t magic = read_unsigned(&header, 4);
+
+	if (magic != MAGIC_1_18 && magic != MAGIC_1_20)
+		return NULL;
+	read_bytes(&header, 4);
+
+	uint64_t count = read_unsigned(&header, 8);
+
+	read_bytes(&header, 8); /* the number of files */
+
+	uint64_t text = read_unsigned(&header, 8);
+	Reader names = skipping(whole, read_unsigned(&header, 8));
+
+	read_bytes(&header, 16); /* the tables of units and files */
+
+	Reader values = skipping(whole, read_unsigned(&header, 8));
+	Reader records = skipping(whole, read_unsigned(&header, 8)), index = records;
+	g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(GoFunction));
+
+	for (uint64_t i = 0; i < count; i++) {
+		GoFunction function = { .address = text + read_unsigned(&index, 4) };
+		Reader record = skipping(records, read_unsigned(&index, 4));
+
+		if (index.failed || !read_function(record, names, magic, &function))
+			return NULL;
+		g_array_append_val(functions, function);
+	}
+	if (!count || !text)
+		return NULL;
+
+	GoTable *table = g_new(GoTable, 1);
+
+	sort_by_address(functions);
+	*table = (GoTable){ g_steal_pointer(&functions), text + read_unsigned(&index, 4), values };
+	return table;
+}
+
+void go_table_free(GoTable *table)
+{
+	if (!table)
+		return;
+	g_array_unref(table->functions);
+	g_free(table);
+}
+
+bool go_table_covers(const GoTable *table, uint64_t address)
+{
+	return address >= g_array_index(table->functions, GoFunction, 0).address &&
+	       address < table->end;
+}
+
+/* The runs of a table of frame sizes: each is a change of the size, then a length of code. */
+typedef struct {
+	Reader reader;
+	uint64_t end;
+	uint32_t frame_size;
+	bool started;
+} Runs;
+
+static Runs runs_of(const GoTable *table, const GoFunction *function)
+{
+	Reader reader = skipping(table->values, function->frame_sizes ?: UINT64_MAX);
+
+	return (Runs){ reader, function->address, -1, false };
+}
+
+static bool next_run(Runs *runs)
+{
+	uint32_t zigzag = read_uleb(&runs->reader);
+
+	if (runs->started && !zigzag)
+		return false;
+	runs->started = true;
+	runs->frame_size += zigzag >> 1 ^ -(zigzag & 1);
+	runs->end += read_uleb(&runs->reader);
+	return !runs->reader.failed;
+}
+
+void go_table_add_symbols(const GoTable *table, GArray *symbols)
+{
+	for (size_t i = 0; i < table->functions->len; i++) {
+		const GoFunction *function = &g_array_index(table->functions, GoFunction, i);
+		Runs runs = runs_of(table, function);
+
+		while (next_run(&runs))
+			;
+
+		Symbol symbol = { .address = function->address,
+				  .name = function->name,
+				  .size = MIN(runs.end - function->address, INT32_MAX),
+				  .kind = SYMBOL_FUNCTION };
+
+		if (symbol.size)
+			g_array_append_val(symbols, symbol);
+	}
+}
+
+static bool is_outermost(const GoFunction *function)
+{
+	/* Go's own tracebacks end at its signal handler, but the kernel's frame lies beyond. */
+	if (g_str_has_prefix(function->name, "runtime.sigtramp"))
+		return false;
+	return function->flags & FLAG_TOP_FRAME || strcmp(function->name, "_rt0_amd64") == 0;
+}
+
+UnwindRule go_table_rule(const GoTable *table, uint64_t address, bool is_return)
+{
+	uint64_t instruction = address - is_return;
+	const GoFunction *function = last_up_to_address(table->functions, instruction);
+	UnwindRule rule = { UNWIND_FRAME, RSP, NO_REGISTER, .offset = 8 };
+
+	if (is_outermost(function))
+		return (UnwindRule){ .kind = UNWIND_OUTERMOST };
+	/* What such a function calls runs on another stack, whose first frame it is. */
+	if (function->flags & FLAG_WRITES_STACK_POINTER && address != function->address)
+		return (UnwindRule){ .kind = is_return ? UNWIND_OUTERMOST : UNWIND_UNKNOWN };
+
+	Runs runs = runs_of(table, function);
+
+	while (runs.end <= instruction)
+		if (!next_run(&runs) || runs.frame_size > INT32_MAX / 2)
+			return (UnwindRule){ .kind = UNWIND_UNKNOWN };
+	rule.offset += runs.frame_size;
+	/* Go code keeps no register for its caller. */
+	for (size_t i = 0; i < CALLEE_SAVED_COUNT; i++)
+		rule.saved[i] = address == function->address ? SAVED_UNCHANGED : SAVED_LOST;
+	return rule;
+}
+
+bool go_symbol_lacks_entry(const char *name)
+{
+	static const char *const names[] = { "runtime.goexit", "runtime.goexit.abi0",
+					     "runtime.duffzero", "runtime.duffcopy", NULL };
+
+	return g_strv_contains(names, name);
+}

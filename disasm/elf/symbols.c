@@ -1,0 +1,199 @@
+#include "disasm/elf/symbols.h"
+
+enum {
+	VERSION_HIDDEN = 0x8000,
+	/* The toolchain's own constructor and destructor come after only those with a priority. */
+	LEADING_INITIALIZERS = 4,
+};
+
+typedef struct {
+	Reader entries, strings, versions;
+	bool is_dynamic;
+} SymbolTable;
+
+static bool is_in_code(const ElfFile *file, const Elf64_Sym *entry)
+{
+	if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS)
+		return false;
+
+	const Section *section = elf_file_section_by_index(file, entry->st_shndx);
+
+	return !section || section->header.sh_flags & SHF_EXECINSTR;
+}
+
+static bool find_kind(const Elf64_Sym *entry, uint8_t *kind)
+{
+	switch (ELF64_ST_TYPE(entry->st_info)) {
+	case STT_FUNC:
+		*kind = SYMBOL_FUNCTION;
+		return true;
+	case STT_GNU_IFUNC:
+		*kind = SYMBOL_IFUNC;
+		return true;
+	case STT_NOTYPE:
+		*kind = SYMBOL_LABEL;
+		return true;
+	case STT_OBJECT:
+		*kind = SYMBOL_DATA;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool add_table(GArray *symbols, const ElfFile *file, SymbolTable table)
+{
+	size_t strings_size = reader_left(&table.strings), added = symbols->len;
+	size_t count = reader_left(&table.entries) / sizeof(Elf64_Sym);
+
+	if (!count || !strings_size || table.strings.end[-1] != '\0')
+		return false;
+	g_array_set_size(symbols, added + count);
+	for (size_t i = 0; i < count; i++) {
+		Elf64_Sym entry;
+
+		memcpy(&entry, table.entries.next + i * sizeof entry, sizeof entry);
+
+		Symbol symbol = {
+			.address = entry.st_value,
+			.size = MIN(entry.st_size, INT32_MAX),
+			.is_local = ELF64_ST_BIND(entry.st_info) == STB_LOCAL,
+			.is_weak = ELF64_ST_BIND(entry.st_info) == STB_WEAK,
+			.is_old_version = read_unsigned(&table.versions, 2) & VERSION_HIDDEN,
+			.is_dynamic = table.is_dynamic,
+		};
+
+		if (!entry.st_name || entry.st_name >= strings_size || !is_in_code(file, &entry) ||
+		    !find_kind(&entry, &symbol.kind))
+			continue;
+		symbol.name = (const char *)table.strings.next + entry.st_name;
+		g_array_index(symbols, Symbol, added++) = symbol;
+	}
+	g_array_set_size(symbols, added);
+	return true;
+}
+
+static SymbolTable table_in_section(const ElfFile *file, const Section *section)
+{
+	const Section *strings = elf_file_section_by_index(file, section->header.sh_link);
+
+	return (SymbolTable){ .entries = elf_file_read_section(file, section),
+			      .strings = elf_file_read_section(file, strings) };
+}
+
+bool symbols_add_static(GArray *symbols, const ElfFile *file)
+{
+	const Section *section = elf_file_section_of_type(file, SHT_SYMTAB);
+
+	return section && add_table(symbols, file, table_in_section(file, section));
+}
+
+static Reader read_dynamic(const ElfFile *file, int64_t tag)
+{
+	uint64_t address = elf_file_dynamic(file, tag);
+
+	return address ? elf_file_read(file, address) : (Reader){ .failed = true };
+}
+
+/* The dynamic section gives no count, but each hash table covers the last symbol. */
+static uint64_t count_dynamic_symbols(const ElfFile *file)
+{
+	Reader hash = read_dynamic(file, DT_HASH);
+
+	if (read_unsigned(&hash, 4))
+		return read_unsigned(&hash, 4);
+	hash = read_dynamic(file, DT_GNU_HASH);
+
+	uint64_t buckets = read_unsigned(&hash, 4), first = read_unsigned(&hash, 4);
+	uint64_t filter_words = read_unsigned(&hash, 4), last = 0;
+
+	read_bytes(&hash, 4 + 8 * filter_words);
+	for (; buckets && !hash.failed; buckets--) {
+		uint64_t chain = read_unsigned(&hash, 4);
+
+		last = MAX(last, chain);
+	}
+	if (last < first)
+		return 0;
+	read_bytes(&hash, 4 * (last - first));
+	while (!(read_unsigned(&hash, 4) & 1) && !hash.failed)
+		last++;
+	return last + 1;
+}
+
+void symbols_add_dynamic(GArray *symbols, const ElfFile *file)
+{
+	const Section *section = elf_file_section_of_type(file, SHT_DYNSYM);
+	SymbolTable table;
+
+	if (section) {
+		table = table_in_section(file, section);
+	} else {
+		Reader entries = read_dynamic(file, DT_SYMTAB);
+		Reader strings = read_dynamic(file, DT_STRTAB);
+
+		table.entries =
+			read_block(&entries, count_dynamic_symbols(file) * sizeof(Elf64_Sym));
+		table.strings = read_block(&strings, elf_file_dynamic(file, DT_STRSZ));
+	}
+	table.versions = read_dynamic(file, DT_VERSYM);
+	table.is_dynamic = true;
+	add_table(symbols, file, table);
+}
+
+static void add_nameless(GArray *symbols, uint64_t address)
+{
+	Symbol symbol = { .address = address, .kind = SYMBOL_FUNCTION };
+
+	if (address)
+		g_array_append_val(symbols, symbol);
+}
+
+static void add_initializer_array(GArray *symbols, const ElfFile *file, int64_t tag,
+				  int64_t size_tag)
+{
+	uint64_t array = elf_file_dynamic(file, tag), count = elf_file_dynamic(file, size_tag) / 8;
+
+	for (size_t i = 0; i < MIN(count, LEADING_INITIALIZERS); i++)
+		add_nameless(symbols, elf_file_pointer(file, array + 8 * i));
+}
+
+void symbols_add_initializers(GArray *symbols, const ElfFile *file)
+{
+	add_nameless(symbols, elf_file_dynamic(file, DT_INIT));
+	add_nameless(symbols, elf_file_dynamic(file, DT_FINI));
+	add_initializer_array(symbols, file, DT_INIT_ARRAY, DT_INIT_ARRAYSZ);
+	add_initializer_array(symbols, file, DT_FINI_ARRAY, DT_FINI_ARRAYSZ);
+}
+
+/* Negative if `a` makes the better name. */
+static int compare_as_names(const Symbol *a, const Symbol *b)
+{
+	const int differences[] = {
+		a->kind - b->kind,
+		/* Markers such as runtime.text, and empty functions, lie on the next function. */
+		(a->size == 0) - (b->size == 0),
+		a->is_local - b->is_local,
+		(int)strspn(a->name, "_") - (int)strspn(b->name, "_"),
+		/* .symtab spells a version out, and .dynsym has the same symbol without it. */
+		!!strchr(a->name, '@') - !!strchr(b->name, '@'),
+		a->is_old_version - b->is_old_version,
+		a->is_weak - b->is_weak,
+		(int)strlen(a->name) - (int)strlen(b->name),
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(differences); i++)
+		if (differences[i])
+			return differences[i];
+	return strcmp(a->name, b->name);
+}
+
+const Symbol *symbols_choose(const Symbol *symbols, size_t count)
+{
+	const Symbol *best = NULL;
+
+	for (const Symbol *symbol = symbols; symbol < symbols + count; symbol++)
+		if (symbol->name && (!best || compare_as_names(symbol, best) < 0))
+			best = symbol;
+	return best;
+}

@@ -1,0 +1,49 @@
+/* What a look at the instructions settles where a file's tables are silent or misleading. */
+#pragma once
+
+#include "disasm/elf/elf_file.h"
+
+/* Whether the code that makes the rt_sigreturn system call starts at `address`. */
+bool idiom_is_signal_return(const ElfFile *file, uint64_t address);
+/* Whether `address` is that system call itself. */
+bool idiom_is_signal_return_syscall(const ElfFile *file, uint64_t address);
+/* Whether the code that a makecontext coroutine returns to starts at `address`. */
+bool idiom_is_coroutine_return(const ElfFile *file, uint64_t address);
+/* Whether `address` is where the first function of a musl thread returns. */
+bool idiom_is_thread_return(const ElfFile *file, uint64_t address);
+/* Whether the code at `address` begins as a dynamic loader's first instructions do. */
+bool idiom_is_loader_start(const ElfFile *file, uint64_t address);
+/* Whether those bytes are linker stubs. */
+bool idiom_is_plt(const ElfFile *file, uint64_t address, uint64_t size);
+/* Whether the instruction at `address` stops the program, as ud2 does. */
+bool idiom_is_halt(const ElfFile *file, uint64_t address);
+
+/* False if the first bytes at `address` are surely data. */
+bool idiom_is_code(const ElfFile *file, uint64_t address, uint64_t end);
+
+/* Where the code that starts at `address` ends, going by its branches. At most `limit`. */
+uint64_t idiom_code_end(const ElfFile *file, uint64_t address, uint64_t limit);
+
+typedef enum {
+	INSIDE_INSTRUCTION,
+	INSIDE_FRAME, /* the code before runs into it, and has pushed something */
+	INSIDE_NOTHING,
+} Inside;
+
+/* How `address` lies in the function that begins at `start`. */
+Inside idiom_position(const ElfFile *file, uint64_t start, uint64_t address);
+
+typedef enum {
+	REACH_NONE,
+	REACH_AS_TAIL_CALL, /* only by unconditional jumps to the first byte */
+	REACH_AS_BRANCH,
+} Reach;
+
+/* How the jumps with 32-bit distances in one function reach into another. */
+Reach idiom_reach(const ElfFile *file, const Function *from, const Function *to);
+
+/*
+ * Appends, as uint64_t, what may be addresses that the function takes to `taken`, and what it calls
+ * or jumps to directly to `called`.
+ */
+void idiom_references(const ElfFile *file, const Function *function, GArray *taken, GArray *called);

@@ -1,0 +1,151 @@
+#include "disasm/names.h"
+
+#include <fnmatch.h>
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What compilers append to a copy or piece of a function, after a dot and mostly before a number.
+ */
+static const char *const CLONE_WORDS[] = {
+	"cold", "part",	  "isra",	 "constprop", "lto_priv", "localalias", "clone",
+	"llvm", "__uniq", "specialized", "argprom",   "argelim",  "cfi",
+};
+
+size_t symbol_length(const char *symbol)
+{
+	return strchrnul(symbol, '@') - symbol;
+}
+
+bool symbol_is_mangled(const char *symbol)
+{
+	return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
+}
+
+static bool is_word(const char *start, const char *end, const char *word)
+{
+	return strlen(word) == (size_t)(end - start) && memcmp(start, word, end - start) == 0;
+}
+
+static bool is_clone_word(const char *start, const char *end)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(CLONE_WORDS); i++)
+		if (is_word(start, end, CLONE_WORDS[i]))
+			return true;
+	return false;
+}
+
+static bool is_number(const char *start, const char *end)
+{
+	return start < end && start + strspn(start, "0123456789") >= end;
+}
+
+SymbolShape symbol_shape(const char *symbol)
+{
+	SymbolShape shape = { .stem_length = symbol_length(symbol) };
+	const char *end = symbol + shape.stem_length, *dot;
+
+	while ((dot = memrchr(symbol, '.', end - symbol)) && dot != symbol) {
+		if (is_clone_word(dot + 1, end)) {
+			shape.stem_length = dot - symbol;
+			shape.is_part |= is_word(dot + 1, end, "part");
+			if (is_word(dot + 1, end, "cold"))
+				shape.owner_length = dot - symbol;
+		} else if (!is_number(dot + 1, end)) {
+			/* The number in main._omp_fn.0 tells one function from another. */
+			return shape;
+		}
+		end = dot;
+	}
+	shape.stem_length = end - symbol;
+	return shape;
+}
+
+static const char *skip_qualifiers(const char *text)
+{
+	static const char *const qualifiers[] = { " const", " volatile", " &&", " &" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(qualifiers); i++)
+		if (g_str_has_prefix(text, qualifiers[i]))
+			text += strlen(qualifiers[i]);
+	return text;
+}
+
+/* What follows the parenthesis that closes the one at `open`, or NULL. */
+static const char *skip_parentheses(const char *open)
+{
+	for (int depth = 0; *open; open++) {
+		depth += (*open == '(') - (*open == ')');
+		if (depth == 0)
+			return open + 1;
+	}
+	return NULL;
+}
+
+/*
+ * The demangler leaves out only the parameters of the function itself. This also drops those of the
+ * function around a lambda or local class and of a thunk's target, and ABI tags.
+ */
+static void append_without_parameters(GString *name, const char *text)
+{
+	while (*text) {
+		const char *after;
+
+		if (*text == '[' && g_str_has_prefix(text, "[abi:") &&
+		    (after = strchr(text, ']'))) {
+			text = after + 1;
+			continue;
+		}
+		if (*text == '(' && !g_str_has_prefix(text, "(anonymous namespace)") &&
+		    !g_str_has_suffix(name->str, "operator") && (after = skip_parentheses(text))) {
+			after = skip_qualifiers(after);
+			if (!*after || g_str_has_prefix(after, "::")) {
+				text = after;
+				continue;
+			}
+		}
+		g_string_append_c(name, *text++);
+	}
+}
+
+static void append_piece(const char *piece, size_t length, void *string)
+{
+	g_string_append_len(string, piece, length);
+}
+
+char *name_from_symbol(const char *symbol)
+{
+	g_autofree char *stem = g_strndup(symbol, symbol_shape(symbol).stem_length);
+
+	if (!symbol_is_mangled(stem))
+		return g_steal_pointer(&stem);
+
+	g_autoptr(GString) demangled = g_string_new(NULL);
+
+	/* Rust first, since its older scheme is valid C++ too. */
+	if (rust_demangle_callback(stem, DMGL_NO_OPTS, append_piece, demangled))
+		return g_strdup(demangled->str);
+	g_string_truncate(demangled, 0);
+	if (!cplus_demangle_v3_callback(stem, DMGL_ANSI, append_piece, demangled))
+		return g_steal_pointer(&stem);
+
+	GString *name = g_string_sized_new(demangled->len);
+
+	append_without_parameters(name, demangled->str);
+	g_string_append(name, strchrnul(stem, '.'));
+	return g_string_free(name, FALSE);
+}
+
+const char *name_keep(GStringChunk *strings, const char *name)
+{
+	char *kept = g_string_chunk_insert(strings, name);
+
+	for (char *next = kept; (next = strchr(next, ';'));)
+		*next = ',';
+	return kept;
+}
+
+bool name_matches(const char *name, const char *glob)
+{
+	return strcmp(name, glob) == 0 || fnmatch(glob, name, 0) == 0;
+}

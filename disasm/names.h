@@ -1,0 +1,28 @@
+/* From raw symbols to the names that stacks show. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef struct {
+	size_t stem_length;  /* without the version and the suffixes of clones */
+	size_t owner_length; /* of the symbol that a cold part was split from; else 0 */
+	bool is_part;
+} SymbolShape;
+
+SymbolShape symbol_shape(const char *symbol);
+
+/* The length of a symbol without its @VERSION. */
+size_t symbol_length(const char *symbol);
+
+/* Whether it is mangled as C++ or Rust. */
+bool symbol_is_mangled(const char *symbol);
+
+/* The name of a C, C++ or Rust symbol. The caller frees it. */
+char *name_from_symbol(const char *symbol);
+
+/* Keeps a copy of `name` in `strings`, with each `;`, which joins frames, made a `,`. */
+const char *name_keep(GStringChunk *strings, const char *name);
+
+/* A shell glob in which `*` matches anything. A name such as `operator[]` also matches itself. */
+bool name_matches(const char *name, const char *glob);
