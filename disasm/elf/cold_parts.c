@@ -52,7 +52,9 @@ static bool is_frameless_part(const ElfFile *file, const Function *before, const
 
 	Function body = { .address = before->address + 1, .size = before->size - 1 };
 
-	return idiom_reach(file, code, &body) != REACH_NONE || idiom_is_halt(file, code->address);
+	/* A part jumps back or never ends. A function that never ends is called, not jumped to. */
+	return idiom_reach(file, code, &body) != REACH_NONE ||
+	       idiom_is_straight(file, code->address, code->address + code->size);
 }
 
 static bool is_part_of(const FunctionTable *table, const ElfFile *file, const Function *before,

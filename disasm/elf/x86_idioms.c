@@ -106,11 +106,17 @@ static bool sweep_next(Sweep *sweep)
 	return true;
 }
 
-bool idiom_is_halt(const ElfFile *file, uint64_t address)
+bool idiom_is_straight(const ElfFile *file, uint64_t address, uint64_t end)
 {
-	Sweep sweep = sweep_from(file, address, address + 1);
+	Sweep sweep = sweep_from(file, address, end);
 
-	return sweep_next(&sweep) && sweep.instruction.kind == INSTRUCTION_HALT;
+	while (sweep_next(&sweep))
+		if (sweep.instruction.kind == INSTRUCTION_JUMP ||
+		    sweep.instruction.kind == INSTRUCTION_BRANCH ||
+		    sweep.instruction.kind == INSTRUCTION_JUMP_INDIRECT ||
+		    sweep.instruction.kind == INSTRUCTION_RETURN)
+			return false;
+	return sweep.address == end;
 }
 
 /* Zeros decode as an addition to (%rax), and much text and noise as port input or output. */

@@ -15,8 +15,8 @@ bool idiom_is_thread_return(const ElfFile *file, uint64_t address);
 bool idiom_is_loader_start(const ElfFile *file, uint64_t address);
 /* Whether those bytes are linker stubs. */
 bool idiom_is_plt(const ElfFile *file, uint64_t address, uint64_t size);
-/* Whether the instruction at `address` stops the program, as ud2 does. */
-bool idiom_is_halt(const ElfFile *file, uint64_t address);
+/* Whether control goes from `address` to `end` with no jump, branch or return. */
+bool idiom_is_straight(const ElfFile *file, uint64_t address, uint64_t end);
 
 /* False if the first bytes at `address` are surely data. */
 bool idiom_is_code(const ElfFile *file, uint64_t address, uint64_t end);

@@ -1,0 +1,249 @@
+#include "disasm/debug_info.h"
+
+#include "disasm/binary_private.h"
+#include "disasm/dwarf/die_names.h"
+#include "disasm/dwarf/dwarf_file.h"
+#include "disasm/dwarf/line_points.h"
+#include "disasm/elf/debug_file.h"
+#include "disasm/names.h"
+
+/* A function of the source, the same in whichever unit it is described. */
+typedef struct {
+	const char *name; /* its symbol, or else its plain name */
+	uint32_t line;	  /* tells apart the functions that have no symbol */
+	Dwarf_Die die;
+} Definition;
+
+struct DebugInfo {
+	const Binary *binary;
+	GStringChunk *strings;
+	GHashTable *names; /* the position of a DIE to its shown name */
+	/* Each is made on first use. */
+	Units *units;
+	GHashTable *inlined; /* a set of Definitions */
+};
+
+void debug_info_allow_downloads(void)
+{
+	debug_file_allow_downloads();
+}
+
+DebugInfo *debug_info_new(const Binary *binary)
+{
+	DebugInfo *info = g_new0(DebugInfo, 1);
+
+	info->binary = binary;
+	info->strings = g_string_chunk_new(1 << 14);
+	info->names = g_hash_table_new(NULL, NULL);
+	return info;
+}
+
+void debug_info_free(DebugInfo *info)
+{
+	if (!info)
+		return;
+	g_clear_pointer(&info->inlined, g_hash_table_unref);
+	units_free(info->units);
+	g_hash_table_unref(info->names);
+	g_string_chunk_free(info->strings);
+	g_free(info);
+}
+
+const char *debug_info_problem(const DebugInfo *info)
+{
+	return info->units ? units_problem(info->units) : NULL;
+}
+
+static Units *units_of(DebugInfo *info)
+{
+	if (info->units)
+		return info->units;
+
+	const Binary *binary = info->binary;
+	const ElfFile *file =
+		dwarf_file_has(binary->file, DWARF_FOR_SOURCE) ? binary->file : binary->debug_file;
+	size_t count;
+	const Function *functions = binary_functions(binary, &count);
+
+	info->units = units_new(dwarf_file_has(file, DWARF_FOR_SOURCE) ? file : NULL, binary->path,
+				binary->root, count ? functions->address : 1);
+	return info->units;
+}
+
+/* For the DIE that inlined calls give as their origin. */
+static const char *shown_name(DebugInfo *info, Dwarf_Die *origin)
+{
+	const char *kept = g_hash_table_lookup(info->names, origin->addr);
+
+	if (!kept) {
+		g_autofree char *name = die_function_name(info->units, origin);
+
+		kept = name_keep(info->strings, name ?: "[unnamed]");
+		g_hash_table_insert(info->names, origin->addr, (void *)kept);
+	}
+	return kept;
+}
+
+static Dwarf_Die origin_of(Dwarf_Die call)
+{
+	die_follow(&call, DW_AT_abstract_origin, &call);
+	return call;
+}
+
+/*
+ * gcc describes the call from f to f.part.0 as one from f to itself, made where f is declared. That
+ * place tells it from real recursion.
+ */
+static bool is_split_call(const Scopes *scopes, const Scope *scope)
+{
+	Dwarf_Die call = scopes_die(scopes, scope);
+	uint64_t line = die_number(&call, DW_AT_call_line);
+
+	if (line && (line != die_number(&call, DW_AT_decl_line) ||
+		     die_number(&call, DW_AT_call_column) != die_number(&call, DW_AT_decl_column)))
+		return false;
+
+	Dwarf_Die caller = scopes_die(scopes, scopes_parent(scopes, scope));
+
+	return die_declaration(call).addr == die_declaration(caller).addr;
+}
+
+static SourceFrame place_of(Unit *unit, uint64_t address)
+{
+	const LineRow *row = line_table_row_at(unit_lines(unit), address);
+
+	if (!row)
+		return (SourceFrame){ 0 };
+	return (SourceFrame){ NULL, line_table_path(unit_lines(unit), row->file), row->line };
+}
+
+void debug_info_frames(DebugInfo *info, uint64_t address, GArray *frames)
+{
+	Unit *unit = units_at(units_of(info), address);
+	const Scopes *scopes = unit ? unit_scopes(unit) : NULL;
+	SourceFrame frame = unit ? place_of(unit, address) : (SourceFrame){ 0 };
+
+	g_array_set_size(frames, 0);
+	for (const Scope *scope = unit ? scopes_at(scopes, address) : NULL;
+	     scope && scope->tag == DW_TAG_inlined_subroutine;
+	     scope = scopes_parent(scopes, scope)) {
+		if (is_split_call(scopes, scope))
+			continue;
+
+		Dwarf_Die call = scopes_die(scopes, scope), origin = origin_of(call);
+
+		frame.function = shown_name(info, &origin);
+		g_array_append_val(frames, frame);
+		frame = (SourceFrame){ NULL, units_file(info->units, &call, DW_AT_call_file),
+				       die_number(&call, DW_AT_call_line) };
+	}
+	g_array_append_val(frames, frame);
+}
+
+static Definition definition_of(Dwarf_Die die)
+{
+	const char *symbol = die_symbol(&die);
+
+	if (symbol)
+		return (Definition){ symbol, 0, die };
+	return (Definition){ dwarf_diename(&die) ?: "", die_number(&die, DW_AT_decl_line), die };
+}
+
+static guint definition_hash(const void *key)
+{
+	const Definition *definition = key;
+
+	return g_str_hash(definition->name) + definition->line;
+}
+
+static gboolean definition_equal(const void *left, const void *right)
+{
+	const Definition *a = left, *b = right;
+
+	return a->line == b->line && strcmp(a->name, b->name) == 0;
+}
+
+static void add_inlined(GHashTable *inlined, const Scopes *scopes)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	size_t count;
+	const Scope *all = scopes_list(scopes, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (all[i].tag != DW_TAG_inlined_subroutine || !all[i].has_code)
+			continue;
+
+		Dwarf_Die origin = origin_of(scopes_die(scopes, &all[i]));
+
+		if (g_hash_table_contains(seen, origin.addr) || is_split_call(scopes, &all[i]))
+			continue;
+
+		Definition definition = definition_of(origin);
+
+		g_hash_table_add(seen, origin.addr);
+		g_hash_table_add(inlined, g_memdup2(&definition, sizeof definition));
+	}
+}
+
+static GHashTable *inlined_definitions(DebugInfo *info)
+{
+	if (info->inlined)
+		return info->inlined;
+
+	size_t count;
+	Unit *const *units = units_list(units_of(info), &count);
+
+	info->inlined = g_hash_table_new_full(definition_hash, definition_equal, g_free, NULL);
+	for (size_t i = 0; i < count; i++)
+		add_inlined(info->inlined, unit_scopes(units[i]));
+	return info->inlined;
+}
+
+SourceFunction debug_info_function(DebugInfo *info, const Function *function)
+{
+	uint64_t address = function->owner->address;
+	Unit *unit = units_at(units_of(info), address);
+	SourceFunction source = { 0 };
+
+	if (!unit)
+		return source;
+
+	const Scopes *scopes = unit_scopes(unit);
+	const Scope *scope = scopes_at(scopes, address);
+
+	while (scope && scope->tag != DW_TAG_subprogram)
+		scope = scopes_parent(scopes, scope);
+	if (scope) {
+		Definition definition = definition_of(scopes_die(scopes, scope));
+
+		source.file = units_file(info->units, &definition.die, DW_AT_decl_file);
+		source.line = die_number(&definition.die, DW_AT_decl_line);
+		source.has_inlined_copies =
+			g_hash_table_contains(inlined_definitions(info), &definition);
+	}
+	/* Assemblers and Go do not say where a function is declared. */
+	if (!source.file || !source.line) {
+		SourceFrame first = place_of(unit, address);
+
+		source.file = first.file;
+		source.line = first.line;
+	}
+	return source;
+}
+
+bool debug_info_has_inlined(DebugInfo *info, const char *glob)
+{
+	GHashTableIter next;
+	Definition *definition;
+
+	g_hash_table_iter_init(&next, inlined_definitions(info));
+	while (g_hash_table_iter_next(&next, (void **)&definition, NULL))
+		if (name_matches(shown_name(info, &definition->die), glob))
+			return true;
+	return false;
+}
+
+uint32_t debug_info_find_line(DebugInfo *info, const char *file, uint32_t line, GArray *points)
+{
+	return line_points_find(units_of(info), info->binary, file, line, points);
+}

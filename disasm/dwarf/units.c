@@ -1,0 +1,252 @@
+#include "disasm/dwarf/units.h"
+
+#include <elfutils/libdwelf.h>
+
+#include "disasm/by_address.h"
+#include "disasm/dwarf/dwarf_file.h"
+#include "disasm/elf/debug_file.h"
+
+struct Unit {
+	Units *units;
+	Dwarf_Die die; /* of a split unit, the skeleton */
+	Scopes *scopes;
+	LineTable *lines;
+};
+
+struct Units {
+	const char *path;
+	uint64_t first_code;
+	char *problem;
+	Dwarf *dwarf;
+	ElfFile *shared_file; /* made by dwz */
+	Dwarf *shared_dwarf;
+	GStringChunk *paths;
+	LineSource lines, shared_lines;
+	GHashTable *by_cu;    /* Dwarf_CU to Unit, which it owns */
+	GPtrArray *with_code; /* Unit */
+	GArray *ranges;	      /* CodeRange, owned by an index into `with_code` */
+};
+
+static G_GNUC_PRINTF(2, 3) void note_problem(Units *units, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (!units->problem)
+		units->problem = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+}
+
+static void unit_free(void *data)
+{
+	Unit *unit = data;
+
+	line_table_free(unit->lines);
+	scopes_free(unit->scopes);
+	g_free(unit);
+}
+
+static Dwarf *open_dwarf(Units *units, const ElfFile *file, LineSource *lines)
+{
+	g_autoptr(GError) error = NULL;
+	Dwarf *dwarf = dwarf_file_open(file, DWARF_FOR_SOURCE, &error);
+
+	if (!dwarf) {
+		note_problem(units, "%s", error->message);
+		return NULL;
+	}
+	*lines = (LineSource){ dwarf_file_section(dwarf, "line"),
+			       dwarf_file_section(dwarf, "line_str"),
+			       dwarf_file_section(dwarf, "str"), units->first_code, units->paths };
+	return dwarf;
+}
+
+/* Left to itself, libdw would not look under `root`, nor check that it has the right file. */
+static bool open_shared_dwarf(Units *units, const ElfFile *file, const char *root)
+{
+	const char *link;
+	const void *id;
+	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(units->dwarf, &link, &id);
+
+	if (id_size <= 0)
+		return true;
+
+	g_autofree char *build_id = build_id_in_hex(id, id_size);
+
+	units->shared_file = debug_file_find_shared(file, root, link, build_id);
+	if (!units->shared_file) {
+		note_problem(units, "the shared DWARF in %s is missing or of another build", link);
+		return false;
+	}
+	units->shared_dwarf = open_dwarf(units, units->shared_file, &units->shared_lines);
+	dwarf_setalt(units->dwarf, units->shared_dwarf);
+	return units->shared_dwarf;
+}
+
+static void list_units(Units *units)
+{
+	Dwarf_CU *cu = NULL;
+	Dwarf_Die die;
+	uint8_t type;
+	int result;
+
+	while ((result = dwarf_get_units(units->dwarf, cu, &cu, NULL, &type, &die, NULL)) == 0) {
+		if (!die.addr || dwarf_tag(&die) == DW_TAG_invalid)
+			note_problem(units, "the DWARF is corrupt, or of an unknown version");
+		else if (die_add_ranges(&die, units->first_code, units->with_code->len,
+					units->ranges))
+			g_ptr_array_add(units->with_code, units_holding(units, cu));
+	}
+	if (result < 0)
+		note_problem(units, "the DWARF is corrupt: %s", dwarf_errmsg(-1));
+	sort_by_address(units->ranges);
+}
+
+Units *units_new(const ElfFile *file, const char *path, const char *root, uint64_t first_code)
+{
+	Units *units = g_new0(Units, 1);
+
+	units->path = path;
+	units->first_code = first_code;
+	units->paths = g_string_chunk_new(1 << 14);
+	units->by_cu = g_hash_table_new_full(NULL, NULL, NULL, unit_free);
+	units->with_code = g_ptr_array_new();
+	units->ranges = g_array_new(FALSE, FALSE, sizeof(CodeRange));
+	if (file)
+		units->dwarf = open_dwarf(units, file, &units->lines);
+	if (units->dwarf && open_shared_dwarf(units, file, root))
+		list_units(units);
+	return units;
+}
+
+void units_free(Units *units)
+{
+	if (!units)
+		return;
+	g_array_unref(units->ranges);
+	g_ptr_array_unref(units->with_code);
+	g_hash_table_unref(units->by_cu);
+	g_string_chunk_free(units->paths);
+	dwarf_file_close(units->dwarf);
+	dwarf_file_close(units->shared_dwarf);
+	elf_file_free(units->shared_file);
+	g_free(units->problem);
+	g_free(units);
+}
+
+const char *units_problem(const Units *units)
+{
+	return units->problem;
+}
+
+Unit *const *units_list(const Units *units, size_t *count)
+{
+	*count = units->with_code->len;
+	return (Unit *const *)units->with_code->pdata;
+}
+
+Unit *units_at(const Units *units, uint64_t address)
+{
+	const CodeRange *range = last_up_to_address(units->ranges, address);
+
+	return range && address < range->end ? units->with_code->pdata[range->owner] : NULL;
+}
+
+Unit *units_holding(Units *units, Dwarf_CU *cu)
+{
+	Unit *unit = g_hash_table_lookup(units->by_cu, cu);
+
+	if (unit)
+		return unit;
+
+	Dwarf_Die die = { 0 }, skeleton;
+	uint8_t type = 0;
+
+	dwarf_cu_info(cu, NULL, &type, &die, NULL, NULL, NULL, NULL);
+	if (type == DW_UT_split_compile &&
+	    dwarf_cu_info(cu, NULL, NULL, NULL, &skeleton, NULL, NULL, NULL) == 0 && skeleton.cu)
+		return units_holding(units, skeleton.cu);
+	unit = g_new(Unit, 1);
+	*unit = (Unit){ .units = units, .die = die };
+	g_hash_table_insert(units->by_cu, cu, unit);
+	return unit;
+}
+
+static void note_missing_split_unit(Unit *unit)
+{
+	g_autofree char *package = g_strconcat(unit->units->path, ".dwp", NULL);
+	const char *name =
+		die_text(&unit->die, DW_AT_dwo_name) ?: die_text(&unit->die, DW_AT_GNU_dwo_name);
+
+	if (g_file_test(package, G_FILE_TEST_EXISTS))
+		note_problem(unit->units,
+			     "%s is a DWARF package, which needs elfutils 0.191 or later", package);
+	else
+		note_problem(unit->units, "the split DWARF in %s is missing or of another build",
+			     name ?: "a .dwo file");
+}
+
+/* The DIE whose children describe the unit. Fails if that is in a file that cannot be read. */
+static bool find_full_die(Unit *unit, Dwarf_Die *full)
+{
+	uint8_t type = 0;
+
+	if (dwarf_cu_info(unit->die.cu, NULL, &type, NULL, full, NULL, NULL, NULL) != 0 ||
+	    type != DW_UT_skeleton)
+		*full = unit->die;
+	else if (!full->addr)
+		note_missing_split_unit(unit);
+	return full->addr;
+}
+
+const Scopes *unit_scopes(Unit *unit)
+{
+	Dwarf_Die full;
+
+	if (unit->scopes)
+		return unit->scopes;
+	unit->scopes =
+		scopes_new(find_full_die(unit, &full) ? &full : NULL, unit->units->first_code);
+	if (scopes_are_damaged(unit->scopes))
+		note_problem(unit->units, "the DWARF is corrupt: a unit cannot be read to its end");
+	return unit->scopes;
+}
+
+LineTable *unit_lines(Unit *unit)
+{
+	if (unit->lines)
+		return unit->lines;
+
+	Units *units = unit->units;
+	Dwarf *dwarf = dwarf_cu_getdwarf(unit->die.cu);
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+	Dwarf_Die full;
+
+	/* Without the scopes, a line of inlined code would be taken for one of its caller's. */
+	if (!find_full_die(unit, &full) ||
+	    (dwarf != units->dwarf && dwarf != units->shared_dwarf) ||
+	    dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0)
+		offset = UINT64_MAX;
+	unit->lines = line_table_new(dwarf == units->dwarf ? &units->lines : &units->shared_lines,
+				     offset, die_text(&unit->die, DW_AT_comp_dir));
+	return unit->lines;
+}
+
+bool unit_marks_statements(Unit *unit)
+{
+	Dwarf_Die full;
+
+	return find_full_die(unit, &full) &&
+	       g_str_has_prefix(die_text(&full, DW_AT_producer) ?: "", "GNU ");
+}
+
+const char *units_file(Units *units, Dwarf_Die *die, unsigned attribute)
+{
+	Dwarf_Attribute value;
+	Dwarf_Word index;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, attribute, &value), &index) != 0)
+		return NULL;
+	return line_table_path(unit_lines(units_holding(units, value.cu)), index);
+}

@@ -1,0 +1,37 @@
+/* The DWARF units of a file, each read when it is first asked for. For one thread at a time. */
+#pragma once
+
+#include "disasm/dwarf/line_table.h"
+#include "disasm/dwarf/scopes.h"
+#include "disasm/elf/elf_file.h"
+
+typedef struct Units Units;
+typedef struct Unit Unit;
+
+/*
+ * Never fails: where `file` is NULL or cannot be read, there are no units. `path` is that of the
+ * program or library, and `first_code` the address of its first function.
+ */
+Units *units_new(const ElfFile *file, const char *path, const char *root, uint64_t first_code);
+void units_free(Units *units);
+
+/* The first thing that could not be read, or NULL. */
+const char *units_problem(const Units *units);
+
+/* The units that have code. */
+Unit *const *units_list(const Units *units, size_t *count);
+/* The unit with the code at `address`, or NULL. */
+Unit *units_at(const Units *units, uint64_t address);
+/* The unit that holds a DIE or an attribute, which may be in a split or shared file. */
+Unit *units_holding(Units *units, Dwarf_CU *cu);
+
+/* Neither is ever NULL, but both are empty for a unit whose split part is missing. */
+const Scopes *unit_scopes(Unit *unit);
+LineTable *unit_lines(Unit *unit);
+
+/* Whether its rows that are marked as statements are the starts of statements, as gcc's are. */
+bool unit_marks_statements(Unit *unit);
+
+/* The path that an attribute such as DW_AT_decl_file stands for, found as by die_number. Or NULL.
+ */
+const char *units_file(Units *units, Dwarf_Die *die, unsigned attribute);
