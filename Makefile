@@ -10,11 +10,11 @@ INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2
 COMPILE = $(LANGUAGE) $(INCLUDES) -DPTSTACK_VERSION='"$(VERSION)"' $(WARNINGS) $(CPPFLAGS)
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
 
-objects = $(patsubst %,$(BUILD)/%.o,$(basename $(shell find $(1) -name '*.[cS]')))
+objects = $(patsubst %,$(BUILD)/%.o,$(basename $(shell find $(1) -name '*.[cS]' ! -path '*/injected/*')))
 
 all: $(BUILD)/ptstack
 
-$(BUILD)/ptstack: $(call objects,tracer) $(BUILD)/libstore.a $(BUILD)/libdisasm.a
+$(BUILD)/ptstack: $(call objects,tracer store disasm)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 $(BUILD)/libdisasm.a: $(call objects,disasm)
@@ -30,6 +30,19 @@ $(BUILD)/%.o: %.c
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) -Wa,-I$(BUILD) -MMD -MP -c $< -o $@
+
+$(BUILD)/store/embedded.o: $(wildcard sql/*.sql store/answers/*.html)
+
+# The code that runs inside the program has no C library and may touch no vector register. The
+# user's CFLAGS stay out of it, since sanitizers and hardening need both.
+INJECTED_FLAGS = -O2 -ffreestanding -fPIE -fwhole-program -mgeneral-regs-only -fno-stack-protector \
+	-fcf-protection=none -fno-asynchronous-unwind-tables -fno-jump-tables -U_FORTIFY_SOURCE \
+	-nostdlib -static -no-pie -Wl,--build-id=none,-T,tracer/injected/image.ld
+$(BUILD)/tracer/space/image.o: $(BUILD)/injected.bin
+$(BUILD)/injected.bin: $(wildcard tracer/injected/* tracer/probe/*) disasm/unwind_rule.h
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(INJECTED_FLAGS) tracer/injected/*.[cS] -o $(BUILD)/injected.elf
+	objcopy -O binary -j .text $(BUILD)/injected.elf $@
 
 # A test program links the room that its name starts with.
 $(BUILD)/tests/unit/disasm_%: $(BUILD)/tests/unit/disasm_%.o $(BUILD)/libdisasm.a

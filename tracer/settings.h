@@ -29,7 +29,8 @@ typedef struct {
 	uint32_t line;
 } SourceLine;
 
-/* Lists of strings end in NULL, and are NULL when empty. Times are seconds, and 0 when not given. */
+/* Lists of strings end in NULL, and are NULL when empty. Times are seconds, and 0 when not given.
+ */
 typedef struct {
 	char **command; /* NULL with --attach */
 	int attach;	/* a pid, or 0 */

@@ -1,0 +1,274 @@
+#include "tracer/control/recorder.h"
+
+#include <errno.h>
+#include <setjmp.h>
+#include <sys/time.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+#include "tracer/control/saving.h"
+#include "tracer/control/signals.h"
+#include "tracer/control/system_calls.h"
+#include "tracer/control/team.h"
+#include "tracer/control/threads.h"
+#include "tracer/control/waits.h"
+#include "tracer/engine/sampler.h"
+#include "tracer/failure.h"
+#include "tracer/start/relay.h"
+
+enum {
+	TICK_MICROSECONDS = 10000,
+};
+
+static const double PROGRESS_SECONDS = 0.5;
+
+/* When things are next due, in seconds from the start. */
+typedef struct {
+	double save, progress;
+} Schedule;
+
+static volatile sig_atomic_t ticked, crashed;
+static sigjmp_buf after_crash;
+static Stop in_hand;
+
+void recorder_init(Recorder *recorder, const Settings *settings, Output *output, pid_t front)
+{
+	*recorder = (Recorder){
+		.recording = { .settings = settings,
+			       .started = settings->after == 0 && !settings->after_function },
+		.threads = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)thread_free),
+		.early = records_new(),
+		.teams = g_ptr_array_new(),
+		.front = front,
+		.output = output,
+		.started_at = g_get_monotonic_time(),
+		.started_at_ticks = __rdtsc(),
+		.wall_started_at = g_get_real_time(),
+	};
+	inventory_init(&recorder->recording.inventory, settings);
+}
+
+void recorder_start(Recorder *recorder)
+{
+	recorder->recording.started = true;
+	recorder->recording_since = g_get_monotonic_time();
+	for (guint i = 0; i < recorder->teams->len; i++) {
+		Team *team = recorder->teams->pdata[i];
+
+		if (team->is_active)
+			team_set_goal(team, GOAL_ACTIVATE);
+	}
+}
+
+void recorder_stop(Recorder *recorder)
+{
+	recorder->is_stopping = true;
+	for (guint i = 0; i < recorder->teams->len; i++)
+		team_set_goal(recorder->teams->pdata[i], GOAL_RELEASE);
+}
+
+static Thread *find_thread(const Recorder *recorder, pid_t tid)
+{
+	return g_hash_table_lookup(recorder->threads, KEY(tid));
+}
+
+/* A thread that calls exec takes the id of the leader, whose own end is never reported. */
+static Thread *thread_that_execed(Recorder *recorder, const Stop *stop)
+{
+	pid_t former = (pid_t)tracee_event_message(&(Tracee){ .tid = stop->tid });
+	Thread *leader = find_thread(recorder, stop->tid), *thread = find_thread(recorder, former);
+
+	if (!thread || thread == leader)
+		return leader;
+	if (leader)
+		thread_exiting(leader);
+	g_hash_table_steal(recorder->threads, KEY(former));
+	g_hash_table_insert(recorder->threads, KEY(stop->tid), thread);
+	thread->tracee.tid = stop->tid;
+	return thread;
+}
+
+static void handle_stranger(Recorder *recorder, const Stop *stop)
+{
+	if (stop->tid == recorder->saver) {
+		recorder->saver = 0;
+		recorder->saves += stop->status == 0;
+	} else {
+		g_hash_table_insert(recorder->early, KEY(stop->tid), g_memdup2(stop, sizeof *stop));
+	}
+}
+
+static void handle_stop_of(Thread *thread)
+{
+	switch (thread->stop.kind) {
+	case STOP_SIGNAL:
+		signals_handle(thread);
+		break;
+	case STOP_GROUP:
+	case STOP_INTERRUPT:
+		waits_restart(thread);
+		sampler_interrupted(thread);
+		break;
+	case STOP_SYSCALL:
+		system_calls_handle(thread);
+		break;
+	case STOP_FORK:
+	case STOP_VFORK:
+		thread_forked(thread);
+		break;
+	default:
+		break;
+	}
+}
+
+static void handle_stop(Recorder *recorder, const Stop *stop)
+{
+	Thread *thread = stop->kind == STOP_EXEC ? thread_that_execed(recorder, stop)
+						 : find_thread(recorder, stop->tid);
+
+	recorder->recording.stats.stops++;
+	recorder->exclusive = 0;
+	if (!thread) {
+		handle_stranger(recorder, stop);
+		return;
+	}
+	thread->stop = *stop;
+	thread->in_vfork = stop->kind == STOP_VFORK;
+	tracee_enter_stop(&thread->tracee, stop);
+	relay_follow_root(recorder, stop);
+	if (thread->tracee.lost) {
+		thread_exiting(thread);
+		if (stop->kind == STOP_GONE)
+			g_hash_table_remove(recorder->threads, KEY(stop->tid));
+		return;
+	}
+	if (stop->kind == STOP_EXEC)
+		thread_execed(thread);
+	thread_take_in_hand(thread);
+	if (thread->team)
+		handle_stop_of(thread);
+	thread_continue(thread);
+}
+
+static void advance_teams(Recorder *recorder)
+{
+	if (recorder->recording.error)
+		recorder_stop(recorder);
+	for (guint i = recorder->teams->len; i-- > 0;)
+		team_advance(recorder->teams->pdata[i]);
+}
+
+static void keep_schedule(Recorder *recorder, Schedule *schedule)
+{
+	const Settings *settings = settings_of(recorder);
+	double now = recorder_seconds(recorder);
+
+	relay_serve(recorder);
+	if (recorder->is_stopping)
+		return;
+	sampler_tick(recorder);
+	if (!recorder->recording.started && settings->after > 0 && now >= settings->after)
+		recorder_start(recorder);
+	if (recorder->recording_since != 0 && settings->duration > 0 &&
+	    (double)(g_get_monotonic_time() - recorder->recording_since) >=
+		    settings->duration * G_USEC_PER_SEC)
+		recorder_stop(recorder);
+	if (settings->every > 0 && now >= schedule->save && recorder->recording.started) {
+		saving_start(recorder);
+		schedule->save = recorder_seconds(recorder) + settings->every;
+	}
+	if (now >= schedule->progress) {
+		saving_show_progress(recorder);
+		schedule->progress = now + PROGRESS_SECONDS;
+	}
+}
+
+/* A leader that has exited is not reported while threads that we have let go run on. */
+static bool has_work(const Recorder *recorder)
+{
+	GHashTableIter iterator;
+	Thread *thread;
+
+	if (recorder->teams->len > 0)
+		return true;
+	g_hash_table_iter_init(&iterator, recorder->threads);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&thread)) {
+		if (!thread->is_exiting || !recorder->is_stopping)
+			return true;
+	}
+	return false;
+}
+
+static void on_tick(int signal)
+{
+	(void)signal;
+	ticked = true;
+}
+
+/* Dying here would leave traps that kill the program, so the loop goes on, only to let it go. */
+static void on_crash(int signal)
+{
+	crashed = signal;
+	/* A copy does die, to leave a core file. */
+	if (_Fork() == 0) {
+		(void)raise(signal);
+		return;
+	}
+	if (gettid() == getpid())
+		siglongjmp(after_crash, 1);
+	for (;;)
+		pause();
+}
+
+static void install_handlers(const Settings *settings)
+{
+	static const int crashes[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
+	struct timeval tick = { 0, MIN(TICK_MICROSECONDS, sampler_tick_microseconds(settings)) };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
+		sigaction(crashes[i],
+			  &(struct sigaction){ .sa_handler = on_crash,
+					       .sa_flags = (int)SA_RESETHAND },
+			  NULL);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_tick }, NULL);
+	setitimer(ITIMER_REAL, &(struct itimerval){ tick, tick }, NULL);
+}
+
+static void handle_stops(Recorder *recorder)
+{
+	Schedule schedule = { settings_of(recorder)->every, 2 * PROGRESS_SECONDS };
+
+	while (has_work(recorder)) {
+		Stop stop;
+
+		if (crashed)
+			recorder_stop(recorder);
+		if (tracee_next_stop(recorder->exclusive, &stop)) {
+			in_hand = stop;
+			handle_stop(recorder, &stop);
+			in_hand.tid = 0;
+		} else if (errno != EINTR) {
+			break;
+		}
+		if (ticked && recorder->exclusive == 0) {
+			ticked = false;
+			keep_schedule(recorder, &schedule);
+		}
+		advance_teams(recorder);
+	}
+}
+
+bool recorder_trace(Recorder *recorder)
+{
+	if (sigsetjmp(after_crash, true) == 0)
+		install_handlers(settings_of(recorder));
+	else if (in_hand.tid != 0)
+		tracee_repeat_stop(&in_hand);
+	handle_stops(recorder);
+	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	relay_finish(recorder);
+	if (crashed)
+		say("crashed (%s) and let the program go; this is a bug in ptstack",
+		    g_strsignal(crashed));
+	return !crashed;
+}

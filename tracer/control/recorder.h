@@ -1,0 +1,119 @@
+/* The controller's picture of all that it traces. */
+#pragma once
+
+#include "store/output.h"
+#include "tracer/space/blocks.h"
+
+typedef struct Recorder Recorder;
+
+/* What is to happen once all of a team's threads are parked. */
+typedef enum {
+	GOAL_RUN, /* nothing: they are not being parked */
+	GOAL_ACTIVATE,
+	GOAL_RELEASE,
+} Goal;
+
+/* The threads that share one address space. */
+typedef struct {
+	Recorder *recorder;
+	Space *space;
+	GPtrArray *threads;
+	Goal goal;
+	bool is_active; /* it has been furnished and armed */
+	bool is_attaching;
+} Team;
+
+/* As rt_sigaction takes it. */
+typedef struct {
+	uint64_t handler, flags, restorer, mask;
+} SignalAction;
+
+/* Reference-counted, by its threads. */
+typedef struct {
+	SignalAction trap_action; /* for SIGTRAP, as the program set it */
+	bool is_unwanted;	  /* a child under --no-children */
+} Process;
+
+/* A signal handler whose return has to be seen. */
+typedef struct {
+	uint64_t sp;
+	bool trap_was_blocked;
+	uint64_t shown_pc, resume_pc; /* 0 unless it interrupted a moved instruction */
+} HandlerFrame;
+
+/* A wait that was interrupted, and that goes on with what is left of its timeout. */
+typedef struct {
+	bool is_pending, is_shortened;
+	uint64_t timeout; /* the argument as the program gave it */
+} Restart;
+
+typedef struct {
+	Tracee tracee;
+	Recorder *recorder;
+	Team *team; /* NULL once it is exiting or has been let go */
+	Process *process;
+	ThreadBlock *block;
+	Stop stop;
+	bool is_parked, in_vfork, in_syscall, is_exiting;
+
+	bool has_signal, has_handler; /* a signal to deliver when it goes on */
+	siginfo_t signal;
+	bool is_entering_handler;
+	HandlerFrame entering;
+	GArray *handlers; /* HandlerFrame */
+
+	int watched_syscall; /* the number of one whose result matters, or -1 */
+	Restart restart;
+	struct Stepper *stepper;
+	struct Sampler *sampler;
+} Thread;
+
+struct Recorder {
+	Recording recording;
+	GHashTable *threads; /* tid -> Thread */
+	GHashTable *early;   /* tid -> Stop of a child that its parent has yet to report */
+	GPtrArray *teams;
+	pid_t exclusive; /* the one thread that is listened to, or 0 */
+
+	pid_t root, front;
+	bool root_has_run, root_has_ended, front_is_stopped;
+	int root_status;
+	bool is_stopping;
+
+	char *command;
+	Output *output;
+	int64_t started_at, wall_started_at, recording_since; /* microseconds */
+	uint64_t started_at_ticks;
+	pid_t saver;
+	unsigned saves;
+
+	/* For a snapshot: called once the team is parked, in place of recording it. */
+	void (*inspect)(Team *team, void *inspection);
+	void *inspection;
+
+	uint64_t samples;
+	double sampled_seconds;
+	struct {
+		uint64_t whole, unknown, wrong;
+	} verified;
+};
+
+static inline const Settings *settings_of(const Recorder *recorder)
+{
+	return recorder->recording.settings;
+}
+
+static inline double recorder_seconds(const Recorder *recorder)
+{
+	return (double)(g_get_monotonic_time() - recorder->started_at) / G_USEC_PER_SEC;
+}
+
+void recorder_init(Recorder *recorder, const Settings *settings, Output *output, pid_t front);
+
+/* Runs until nothing is left to trace. Gives false if ptstack crashed. */
+bool recorder_trace(Recorder *recorder);
+
+/* Arms all that --after has held back. */
+void recorder_start(Recorder *recorder);
+/* Lets every process go. */
+void recorder_stop(Recorder *recorder);

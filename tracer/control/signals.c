@@ -1,0 +1,210 @@
+#include "tracer/control/signals.h"
+
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+#include "tracer/control/traps.h"
+#include "tracer/control/waits.h"
+#include "tracer/engine/sampler.h"
+#include "tracer/engine/step.h"
+#include "tracer/patch/detour.h"
+#include "tracer/space/stub_memory.h"
+#include "tracer/start/relay.h"
+
+enum {
+	/* A thread that is further than this from a handler's frame has left it by longjmp. */
+	DEEPEST_HANDLER = 1 << 20,
+};
+
+static const Boundary *boundary_at(const Space *space, uint64_t address)
+{
+	return g_hash_table_lookup(space->boundaries, KEY(address));
+}
+
+static void show_original(Thread *thread, const Boundary *boundary)
+{
+	tracee_change_registers(&thread->tracee)->rip = boundary->original;
+	thread->entering.shown_pc = boundary->original;
+	thread->entering.resume_pc = boundary->resume;
+}
+
+/* A moved instruction that faults cannot be stepped over, so the handler is shown the original. */
+static void deliver_fault(Thread *thread, siginfo_t signal)
+{
+	uint64_t pc = tracee_registers(&thread->tracee)->rip;
+	const Boundary *boundary = boundary_at(thread->team->space, pc);
+
+	if (boundary) {
+		show_original(thread, boundary);
+		if (signal.si_addr == KEY(pc))
+			signal.si_addr = KEY(boundary->original);
+	}
+	thread->signal = signal;
+	thread->has_signal = true;
+}
+
+static bool is_out_of_stubs(Thread *thread)
+{
+	const Space *space = thread->team->space;
+	uint64_t pc = tracee_registers(&thread->tracee)->rip;
+	const Boundary *boundary = boundary_at(space, pc);
+
+	if (boundary && (boundary->resume == 0 || boundary->may_block)) {
+		show_original(thread, boundary);
+		return true;
+	}
+	return thread->tracee.lost || !stub_memory_holds(space, pc);
+}
+
+/* Stepping through a long walk would take far longer than letting it end. */
+static bool run_a_little(Thread *thread)
+{
+	const Space *space = thread->team->space;
+	uint64_t pc = tracee_registers(&thread->tracee)->rip, offset = pc - space->image;
+	bool runs = space_in_image(space, pc) &&
+		    (offset <= image_index()->stop_check || offset >= image_index()->c_code);
+
+	thread->block->block.header->stop_requested = runs;
+	if (space->is_patched)
+		tracee_change_registers(&thread->tracee)->gs_base = thread->block->extent.remote;
+
+	bool stopped = tracee_run(&thread->tracee, runs ? RESUME_RUN : RESUME_STEP);
+
+	thread->block->block.header->stop_requested = false;
+	return stopped;
+}
+
+void signals_leave_stubs(Thread *thread)
+{
+	Tracee *tracee = &thread->tracee;
+
+	if (!thread->block || is_out_of_stubs(thread))
+		return;
+
+	g_autoptr(GArray) held = g_array_new(false, false, sizeof(siginfo_t));
+	uint64_t mask = tracee_block_signals(tracee);
+
+	while (run_a_little(thread)) {
+		siginfo_t signal = tracee_signal(tracee);
+		bool is_step = signal.si_signo == SIGTRAP && signal.si_code == TRAP_TRACE;
+
+		if (!is_step && !traps_handle(thread, &signal)) {
+			if (signal_is_fault(&signal)) {
+				if (thread->has_signal)
+					g_array_append_val(held, thread->signal);
+				deliver_fault(thread, signal);
+				break;
+			}
+			if (!sampler_owns(thread, &signal))
+				g_array_append_val(held, signal);
+		}
+		if (is_out_of_stubs(thread))
+			break;
+	}
+	tracee_set_signal_mask(tracee, mask);
+	if (thread->process->trap_action.handler == (uint64_t)SIG_IGN)
+		traps_restore_action(thread);
+	for (guint i = 0; i < held->len; i++)
+		tracee_resend(tracee, &g_array_index(held, siginfo_t, i));
+}
+
+static bool is_caught(const Thread *thread)
+{
+	g_autofree char *status = procfs_read(thread->tracee.tid, "status");
+
+	return procfs_field(status, "SigCgt", 16) & SIGNAL_BIT(thread->signal.si_signo);
+}
+
+static void deliver(Thread *thread, const siginfo_t *signal)
+{
+	SignalAction *trap_action = &thread->process->trap_action;
+
+	thread->entering = (HandlerFrame){ 0 };
+	thread->signal = *signal;
+	thread->has_signal = true;
+	thread->has_handler = is_caught(thread);
+	if (signal_is_fault(signal)) {
+		deliver_fault(thread, *signal);
+	} else if (thread->has_handler) {
+		signals_leave_stubs(thread);
+		if (signal_is_fault(&thread->signal))
+			thread->has_handler = is_caught(thread);
+	} else {
+		waits_restart(thread);
+	}
+	if (signal->si_signo != SIGTRAP || trap_action->handler <= (uint64_t)SIG_IGN)
+		return;
+	/* Another thread has just run into a trap of ours while it blocked the signal. */
+	if (!thread->has_handler && !thread->block->block.header->trap_blocked)
+		traps_restore_action(thread);
+	else if (trap_action->flags & SA_RESETHAND)
+		trap_action->handler = 0;
+}
+
+static void enter_handler(Thread *thread)
+{
+	Header *header = thread->block->block.header;
+	HandlerFrame frame = thread->entering;
+
+	frame.sp = tracee_registers(&thread->tracee)->rsp;
+	frame.trap_was_blocked = header->trap_blocked;
+	header->trap_blocked = tracee_signal_mask(&thread->tracee) & SIGNAL_BIT(SIGTRAP);
+	thread->restart.is_pending = false;
+	if (thread->stepper)
+		stepper_enter_handler(thread);
+	else if (frame.resume_pc != 0 || frame.trap_was_blocked != header->trap_blocked)
+		g_array_append_val(thread->handlers, frame);
+}
+
+void signals_handle(Thread *thread)
+{
+	siginfo_t signal = tracee_signal(&thread->tracee);
+	bool is_trap = signal.si_signo == SIGTRAP, was_entering = thread->is_entering_handler;
+
+	thread->is_entering_handler = false;
+	if (thread->tracee.lost)
+		return;
+	/* The kernel reports a handler's start with the signal's own number as the code. */
+	if (was_entering && is_trap && signal.si_code == SIGTRAP) {
+		enter_handler(thread);
+	} else if (is_trap && (was_entering || thread->stepper) &&
+		   (signal.si_code == TRAP_TRACE || signal.si_code == TRAP_BRKPT)) {
+		if (thread->stepper)
+			stepper_stepped(thread);
+		traps_repair(thread);
+	} else if (traps_handle(thread, &signal)) {
+		if (is_trap)
+			traps_repair(thread);
+	} else if (sampler_owns(thread, &signal)) {
+		sampler_take(thread);
+	} else {
+		relay_note_signal(thread, &signal);
+		deliver(thread, &signal);
+	}
+}
+
+void signals_before_syscall(Thread *thread)
+{
+	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	const Memory *memory = &thread->team->space->memory;
+	GArray *handlers = thread->handlers;
+
+	for (; handlers->len > 0; handlers->len--) {
+		const HandlerFrame *frame =
+			&g_array_index(handlers, HandlerFrame, handlers->len - 1);
+		/* The handler's return has popped the frame's first word. */
+		uint64_t context = frame->sp + 8, pc;
+		uint64_t pc_address = context + offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
+
+		if (context - registers->rsp >= DEEPEST_HANDLER)
+			continue;
+		if (registers->orig_rax != SYS_rt_sigreturn || registers->rsp != context)
+			return;
+		thread->block->block.header->trap_blocked = frame->trap_was_blocked;
+		if (frame->resume_pc != 0 && thread->team->goal != GOAL_RELEASE &&
+		    memory_read(memory, pc_address, &pc, sizeof pc) && pc == frame->shown_pc)
+			memory_write(memory, pc_address, &frame->resume_pc, sizeof pc);
+		handlers->len--;
+		return;
+	}
+}

@@ -1,0 +1,14 @@
+/* Signals on their way to the program. No handler ever sees a stub, or interrupts one. */
+#pragma once
+
+#include "tracer/control/recorder.h"
+
+/* Handles a signal stop, up to resuming the thread. */
+void signals_handle(Thread *thread);
+
+/* Runs the thread until it is in the program's own code. It may meet a fault, which is then to be
+ * delivered. */
+void signals_leave_stubs(Thread *thread);
+
+/* Follows the handlers that are being watched, at the start of any system call. */
+void signals_before_syscall(Thread *thread);

@@ -1,0 +1,150 @@
+#include "tracer/control/system_calls.h"
+
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tracer/control/signals.h"
+#include "tracer/control/team.h"
+#include "tracer/control/waits.h"
+#include "tracer/engine/step.h"
+#include "tracer/os/seccomp.h"
+#include "tracer/probe/syscalls.h"
+#include "tracer/space/mappings.h"
+
+/* The filter at this address of a struct sock_fprog; NULL if the kernel will refuse it. */
+static GBytes *read_filter(const Space *space, uint64_t address)
+{
+	struct sock_filter code[BPF_MAXINSNS];
+	struct sock_fprog program;
+
+	if (!memory_read(&space->memory, address, &program, sizeof program) || program.len == 0 ||
+	    program.len > BPF_MAXINSNS ||
+	    !memory_read(&space->memory, (uint64_t)program.filter, code,
+			 program.len * sizeof *code))
+		return NULL;
+	return g_bytes_new(code, program.len * sizeof *code);
+}
+
+static bool lets_us_map(const Space *space, GBytes *filter)
+{
+	g_autoptr(GPtrArray) filters = g_ptr_array_new();
+	uint64_t pc = space->injector.gadget + 2;
+	struct seccomp_data map = {
+		SYS_mmap,
+		AUDIT_ARCH_X86_64,
+		pc,
+		{ pc, PAGE_BYTES, PROT_READ | PROT_EXEC,
+		  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, UINT64_MAX, 0 }
+	};
+	struct seccomp_data remap = { SYS_mremap,
+				      AUDIT_ARCH_X86_64,
+				      pc,
+				      { pc, PAGE_BYTES, PAGE_BYTES, MREMAP_MAYMOVE, 0, 0 } };
+	struct seccomp_data create = {
+		SYS_memfd_create, AUDIT_ARCH_X86_64, pc, { pc, MFD_CLOEXEC, 0, 0, 0, 0 }
+	};
+
+	g_ptr_array_add(filters, filter);
+	return seccomp_allows(filters, &map) && seccomp_allows(filters, &remap) &&
+	       seccomp_allows(filters, &create);
+}
+
+static void before_filter(Space *space, bool is_strict, uint64_t program)
+{
+	GBytes *filter = is_strict ? g_bytes_new(NULL, 0) : read_filter(space, program);
+
+	if (!filter)
+		return;
+	if (!lets_us_map(space, filter))
+		space_reserve(space);
+	g_ptr_array_add(space->injector.filters, filter);
+}
+
+static void before_prctl(Thread *thread, const uint64_t *value)
+{
+	if ((int)value[RDI] == PR_SET_SECCOMP)
+		before_filter(thread->team->space, value[RSI] == SECCOMP_MODE_STRICT, value[RDX]);
+	else if (value[RSI] == 0 && geteuid() != 0)
+		team_give_up(thread->team, thread,
+			     "it has forbidden debuggers to read its memory; run ptstack as root");
+}
+
+void system_calls_before(Thread *thread)
+{
+	Space *space = thread->team->space;
+	Registers registers = tracee_general_registers(&thread->tracee);
+	const uint64_t *value = registers.value;
+	uint32_t first = (uint32_t)value[RDI];
+
+	memory_forget(&space->memory);
+	if (!syscall_observe(&thread->block->block, &registers))
+		return;
+	if (value[RAX] == SYS_rt_sigaction) {
+		memory_read(&space->memory, value[RSI], &thread->process->trap_action,
+			    sizeof(SignalAction));
+	} else if (value[RAX] == SYS_seccomp) {
+		/* Libraries try flags with the strict mode, which takes none, to see what the
+		 * kernel has. */
+		if (first == SECCOMP_SET_MODE_FILTER ||
+		    (first == SECCOMP_SET_MODE_STRICT && value[RSI] == 0))
+			before_filter(space, first == SECCOMP_SET_MODE_STRICT, value[RDX]);
+	} else if (value[RAX] == SYS_prctl) {
+		before_prctl(thread, value);
+	} else if (value[RAX] == SYS_arch_prctl) {
+		if (space->is_patched)
+			team_give_up(
+				thread->team, thread,
+				"it uses the GS register or a shadow stack; use --engine step");
+	} else if (value[RAX] == SYS_clone && (first & CLONE_UNTRACED)) {
+		/* LeakSanitizer's thread, which is about to trace the others. */
+		team_set_goal(thread->team, GOAL_RELEASE);
+	} else {
+		thread->watched_syscall = (int)value[RAX];
+	}
+}
+
+static void at_start(Thread *thread)
+{
+	int number = (int)tracee_registers(&thread->tracee)->orig_rax;
+
+	signals_before_syscall(thread);
+	waits_before_syscall(thread);
+	/* A patch for another thread's sake, made now, might or might not be in the child's memory.
+	 */
+	if (number == thread->watched_syscall && number != SYS_mmap && number != SYS_munmap)
+		thread->recorder->exclusive = thread->tracee.tid;
+}
+
+static void at_end(Thread *thread)
+{
+	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	int number = (int)registers->orig_rax;
+
+	waits_after_syscall(thread);
+	if (number == thread->watched_syscall && !waits_will_restart(thread)) {
+		uint64_t low = number == SYS_mmap ? registers->rax : registers->rdi;
+
+		thread->watched_syscall = -1;
+		if ((number == SYS_mmap || number == SYS_munmap) && (int64_t)registers->rax >= 0)
+			mappings_sync(thread->team->space, thread->tracee.tid,
+				      (Range){ low, low + page_up(registers->rsi) });
+	}
+	if (thread->stepper)
+		stepper_returned(thread);
+}
+
+void system_calls_handle(Thread *thread)
+{
+	thread->in_syscall = tracee_at_syscall_entry(&thread->tracee);
+	if (thread->tracee.lost || !thread->block)
+		return;
+	if (thread->in_syscall)
+		at_start(thread);
+	else
+		at_end(thread);
+}

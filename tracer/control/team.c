@@ -1,0 +1,263 @@
+#include "tracer/control/team.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "tracer/control/threads.h"
+#include "tracer/control/traps.h"
+#include "tracer/control/waits.h"
+#include "tracer/engine/step.h"
+#include "tracer/failure.h"
+#include "tracer/patch/arming.h"
+#include "tracer/patch/edits.h"
+#include "tracer/probe/walk.h"
+#include "tracer/space/mappings.h"
+#include "tracer/space/places.h"
+#include "tracer/start/attach.h"
+#include "tracer/start/obstacles.h"
+
+Team *team_new(Recorder *recorder, Space *space)
+{
+	Team *team = g_new0(Team, 1);
+
+	team->recorder = recorder;
+	team->space = space;
+	team->threads = g_ptr_array_new();
+	memory_init(&space->memory, space->pid);
+	g_ptr_array_add(recorder->teams, team);
+	return team;
+}
+
+static void team_end(Team *team)
+{
+	for (guint i = 0; i < team->space->blocks->len && team->recorder->output; i++)
+		blocks_harvest(team->space->blocks->pdata[i], HARVEST_LAST);
+	g_ptr_array_remove_fast(team->recorder->teams, team);
+	space_free(team->space);
+	g_ptr_array_unref(team->threads);
+	g_free(team);
+}
+
+void team_copy_filters(Team *team, const Team *from)
+{
+	const GPtrArray *filters = from->space->injector.filters;
+
+	for (guint i = 0; i < filters->len; i++)
+		g_ptr_array_add(team->space->injector.filters, g_bytes_ref(filters->pdata[i]));
+}
+
+Team *team_fork(Team *parent, pid_t pid)
+{
+	Team *team = team_new(parent->recorder, space_fork(parent->space, pid));
+
+	team_copy_filters(team, parent);
+	team->is_active = parent->is_active;
+	team->goal = parent->goal;
+	if (settings_of(team->recorder)->no_children)
+		team->goal = GOAL_RELEASE;
+	return team;
+}
+
+void team_set_goal(Team *team, Goal goal)
+{
+	if (goal <= team->goal)
+		return;
+	for (guint i = 0; i < team->threads->len && team->goal == GOAL_RUN; i++)
+		tracee_interrupt(&((Thread *)team->threads->pdata[i])->tracee);
+	team->goal = goal;
+}
+
+void team_give_up(Team *team, Thread *thread, const char *reason)
+{
+	Recording *recording = &team->recorder->recording;
+	g_autofree char *path = procfs_link(thread->tracee.tid, "exe");
+	g_autofree char *name =
+		path ? g_path_get_basename(path) : procfs_read(thread->tracee.tid, "comm");
+
+	team_set_goal(team, GOAL_RELEASE);
+	if (thread->tracee.lost || !name)
+		return;
+	profile_add_skipped(recording->inventory.profile, NULL, g_strchomp(name), reason);
+	if (thread->tracee.pid == team->recorder->root &&
+	    recording->inventory.selection.counted == 0)
+		fail(&recording->error, "cannot record %s: %s", name, reason);
+	else
+		say("not recording %s (process %d) from here on: %s", name, thread->tracee.pid,
+		    reason);
+}
+
+static bool furnish(Team *team, Thread *thread, Team *parent)
+{
+	if (space_furnish(team->space, parent ? parent->space : NULL))
+		return true;
+
+	g_autofree char *reason = g_strdup_printf("it cannot map memory for counts (%s); raise its "
+						  "limits on memory and files, lift its "
+						  "seccomp filter, or use --engine step",
+						  g_strerror(errno));
+
+	team_give_up(team, thread, reason);
+	return false;
+}
+
+void team_furnish_child(Team *team, Team *parent, Thread *child)
+{
+	if (team->is_active && team->goal != GOAL_RELEASE)
+		furnish(team, child, parent);
+}
+
+static void learn_trap_action(Thread *thread)
+{
+	Space *space = thread->team->space;
+	SignalAction *action = &thread->process->trap_action;
+	g_autofree char *status = procfs_read(thread->tracee.tid, "status");
+	uint64_t changed = procfs_field(status, "SigCgt", 16) | procfs_field(status, "SigIgn", 16);
+
+	*action = (SignalAction){ 0 };
+	if (!(changed & SIGNAL_BIT(SIGTRAP)))
+		return;
+
+	uint64_t address = inject_bytes(&thread->tracee, &space->memory, action, sizeof *action);
+
+	if (INJECT(&space->injector, SYS_rt_sigaction, SIGTRAP, 0, address, sizeof action->mask) ==
+	    0)
+		memory_read(&space->memory, address, action, sizeof *action);
+}
+
+static bool wants_program(Team *team, const Thread *thread)
+{
+	g_autofree char *path = procfs_link(thread->tracee.tid, "exe");
+
+	return selection_wants_program(&team->recorder->recording.inventory.selection,
+				       path ? path : "");
+}
+
+static void furnish_and_arm(Team *team, Thread *thread)
+{
+	Space *space = team->space;
+	const char *obstacle = obstacle_in_process(thread, team->is_attaching);
+
+	if (obstacle) {
+		team_give_up(team, thread, obstacle);
+		return;
+	}
+	if (!wants_program(team, thread))
+		return;
+	space->is_patched = settings_of(team->recorder)->engine != ENGINE_STEP;
+	space->trust = team->threads->len > 1 ? TRUST_OWN_STACK : TRUST_ANY_STACK;
+	mappings_preload(space, thread->tracee.tid);
+	space->injector.gadget = inject_find_gadget(&space->memory, space->areas);
+	if (!furnish(team, thread, NULL))
+		return;
+	team->is_active = true;
+	learn_trap_action(thread);
+	mappings_sync(space, thread->tracee.tid, (Range){ 0 });
+}
+
+/* The functions that are running have passed their entries, so their frames have to find them. */
+static void prepare_running_functions(Thread *thread)
+{
+	Registers registers = tracee_general_registers(&thread->tracee);
+	uint64_t key = place_key(tracee_registers(&thread->tracee)->rip, PLACE_INTERRUPTED);
+	Space *space = thread->team->space;
+
+	do {
+		thread->block->block.lack = LACKS_NOTHING;
+		memory_forget(&space->memory);
+	} while (walk_context(&thread->block->block, places_get(space, key), &registers,
+			      registers.value[RSP]) == NO_NODE &&
+		 traps_supply_lack(thread));
+}
+
+static void activate(Team *team, Thread *in_hand)
+{
+	Space *space = team->space;
+	bool has_frames = team->is_active || team->is_attaching;
+
+	if (team->recorder->inspect) {
+		team->recorder->inspect(team, team->recorder->inspection);
+		recorder_stop(team->recorder);
+	} else if (!team->is_active)
+		furnish_and_arm(team, in_hand);
+	else
+		for (guint i = 0; i < space->mappings->len; i++)
+			arming_arm(space, space->mappings->pdata[i]);
+	team->is_attaching = false;
+	if (team->goal == GOAL_RELEASE)
+		return;
+	team->goal = GOAL_RUN;
+	if (space->recording->started && team->recorder->recording_since == 0)
+		team->recorder->recording_since = g_get_monotonic_time();
+	for (guint i = 0; i < team->threads->len && team->is_active; i++) {
+		Thread *thread = team->threads->pdata[i];
+
+		if (thread->is_parked && thread_equip(thread) && has_frames)
+			prepare_running_functions(thread);
+	}
+	for (guint i = 0; i < team->threads->len; i++) {
+		Thread *thread = team->threads->pdata[i];
+
+		thread_take_in_hand(thread);
+		if (thread->is_parked)
+			thread_continue(thread);
+	}
+}
+
+static void release(Team *team, Thread *in_hand)
+{
+	Space *space = team->space;
+	bool all_stopped = true;
+
+	for (guint i = 0; i < team->threads->len; i++)
+		all_stopped &= ((Thread *)team->threads->pdata[i])->is_parked;
+	if (space->is_patched) {
+		mappings_prune(space, in_hand->tracee.tid, (Range){ 0 });
+		edits_undo_all(space);
+		if (all_stopped)
+			space_unmap(space);
+	}
+	while (team->threads->len > 0) {
+		Thread *thread = team->threads->pdata[0];
+		bool is_parked = thread->is_parked;
+
+		if (is_parked && team->is_active && space->is_patched)
+			tracee_change_registers(&thread->tracee)->gs_base = 0;
+		if (is_parked)
+			waits_shorten_for_good(thread);
+		thread_exiting(thread);
+		/* One that waits for its vfork child is detached at its next stop. */
+		thread->is_exiting = thread->tracee.lost;
+		if (is_parked)
+			thread_detach(thread);
+	}
+}
+
+/* A parked thread, once none is running any more. */
+static Thread *gathered(const Team *team)
+{
+	Thread *parked = NULL;
+
+	for (guint i = 0; i < team->threads->len; i++) {
+		Thread *thread = team->threads->pdata[i];
+
+		if (thread->tracee.lost || (!thread->is_parked && !thread->in_vfork))
+			return NULL;
+		if (thread->is_parked)
+			parked = thread;
+	}
+	return parked;
+}
+
+void team_advance(Team *team)
+{
+	for (Thread *thread; team->goal != GOAL_RUN && (thread = gathered(team));) {
+		thread_take_in_hand(thread);
+		if (team->goal == GOAL_RELEASE)
+			release(team, thread);
+		else if (!team->is_attaching || attach_seize_threads(team) == 0)
+			activate(team, thread);
+	}
+	if (team->threads->len == 0)
+		team_end(team);
+}

@@ -1,0 +1,324 @@
+#include "tracer/control/threads.h"
+
+#include <errno.h>
+#include <linux/sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "tracer/control/signals.h"
+#include "tracer/control/team.h"
+#include "tracer/control/traps.h"
+#include "tracer/engine/sampler.h"
+#include "tracer/engine/step.h"
+#include "tracer/failure.h"
+
+#define LARGEST_STACK (UINT64_C(1) << 40)
+
+static void join(Thread *thread, Team *team)
+{
+	thread->team = team;
+	g_ptr_array_add(team->threads, thread);
+	team->space->thread_count = team->threads->len;
+}
+
+Thread *thread_new(Team *team, pid_t pid, pid_t tid, Process *process)
+{
+	Thread *thread = g_new0(Thread, 1);
+
+	thread->tracee.tid = tid;
+	thread->tracee.pid = pid;
+	thread->recorder = team->recorder;
+	thread->process = process ? g_rc_box_acquire(process) : g_rc_box_new0(Process);
+	thread->handlers = g_array_new(false, false, sizeof(HandlerFrame));
+	thread->watched_syscall = -1;
+	g_hash_table_insert(team->recorder->threads, KEY(tid), thread);
+	join(thread, team);
+	return thread;
+}
+
+void thread_free(Thread *thread)
+{
+	sampler_stop(thread);
+	g_clear_pointer(&thread->stepper, stepper_free);
+	g_array_unref(thread->handlers);
+	g_rc_box_release(thread->process);
+	tracee_deinit(&thread->tracee);
+	g_free(thread);
+}
+
+void thread_take_in_hand(Thread *thread)
+{
+	if (thread->team)
+		thread->team->space->injector.tracee = &thread->tracee;
+}
+
+void thread_note_name(Thread *thread)
+{
+	Recorder *recorder = thread->recorder;
+
+	if (!thread->block || !settings_of(recorder)->per_thread)
+		return;
+
+	g_autofree char *name = procfs_read(thread->tracee.tid, "comm");
+
+	if (name)
+		thread->block->profile_thread = profile_add_thread(
+			recorder->recording.inventory.profile, thread->tracee.pid,
+			thread->tracee.tid, g_strchomp(name));
+}
+
+static Range stack_of(Thread *thread)
+{
+	g_autoptr(GArray) areas = procfs_areas(thread->tracee.tid);
+	uint64_t sp = tracee_registers(&thread->tracee)->rsp;
+	const Area *area = areas_find(areas, sp - 1);
+	struct rlimit limit;
+
+	if (!area)
+		return (Range){ page_up(sp), page_up(sp) };
+	if (g_str_equal(area->path, "[stack]") &&
+	    prlimit(thread->tracee.pid, RLIMIT_STACK, NULL, &limit) == 0)
+		return (Range){ area->high - MIN(limit.rlim_cur, LARGEST_STACK), area->high };
+	return (Range){ area->low, area->high };
+}
+
+bool thread_lacks_memory(Thread *thread)
+{
+	if (!thread->tracee.lost)
+		fail(&thread->recorder->recording.error,
+		     "cannot map memory for counts in process %d: %s; raise its limits on memory "
+		     "(ulimit -v, -l and -f)",
+		     thread->tracee.pid, g_strerror(errno));
+	return false;
+}
+
+static bool give_block(Thread *thread, Range stack)
+{
+	ThreadBlock *block = blocks_take(thread->team->space, stack);
+
+	if (!block)
+		return thread_lacks_memory(thread);
+	if (thread->process->is_unwanted) {
+		blocks_harvest(block, HARVEST_RUNNING);
+		block->is_discarded = true;
+	}
+	thread->block = block;
+	block->block.header->trap_blocked =
+		tracee_signal_mask(&thread->tracee) & SIGNAL_BIT(SIGTRAP);
+	block->block.header->wait_started = 0;
+	thread_note_name(thread);
+	return true;
+}
+
+bool thread_equip(Thread *thread)
+{
+	thread_take_in_hand(thread);
+	if (!thread->block && !give_block(thread, stack_of(thread)))
+		return false;
+	sampler_start(thread);
+	return true;
+}
+
+static void leave_team(Thread *thread)
+{
+	Team *team = thread->team;
+
+	if (!team)
+		return;
+	if (thread->block)
+		blocks_give_back(g_steal_pointer(&thread->block));
+	sampler_stop(thread);
+	g_clear_pointer(&thread->stepper, stepper_free);
+	thread->team = NULL;
+	thread->is_parked = false;
+	g_ptr_array_remove_fast(team->threads, thread);
+	team->space->thread_count = team->threads->len;
+}
+
+void thread_exiting(Thread *thread)
+{
+	thread_note_name(thread);
+	leave_team(thread);
+	thread->is_exiting = true;
+}
+
+/* The arguments of the call that made a child, as far as it has them. */
+static struct clone_args clone_arguments(Thread *parent)
+{
+	const struct user_regs_struct *registers = tracee_registers(&parent->tracee);
+	struct clone_args arguments = { 0 };
+
+	if (registers->orig_rax == SYS_clone3)
+		memory_read(&parent->team->space->memory, registers->rdi, &arguments,
+			    CLONE_ARGS_SIZE_VER0);
+	else if (registers->orig_rax == SYS_clone)
+		arguments.flags = registers->rdi;
+	else if (registers->orig_rax == SYS_vfork)
+		arguments.flags = CLONE_VM | CLONE_VFORK;
+	return arguments;
+}
+
+static Stop first_stop(Recorder *recorder, pid_t tid)
+{
+	const Stop *early = g_hash_table_lookup(recorder->early, KEY(tid));
+	Stop stop = { .tid = tid, .kind = STOP_GONE };
+
+	if (early)
+		stop = *early;
+	while (!early && !tracee_next_stop(tid, &stop) && errno == EINTR)
+		continue;
+	g_hash_table_remove(recorder->early, KEY(tid));
+	return stop;
+}
+
+/* A child process goes on in its parent's frames, so it needs their notes. */
+static void equip_child(Thread *child, Thread *parent, const struct clone_args *arguments)
+{
+	Range stack = { arguments->stack, arguments->stack + arguments->stack_size };
+	uint64_t sp = tracee_registers(&parent->tracee)->rsp;
+	bool on_parents_stack = tracee_registers(&child->tracee)->rsp == sp && parent->block;
+
+	if (on_parents_stack)
+		stack = (Range){ parent->block->block.stack_low, parent->block->block.stack_high };
+	if (!give_block(child, stack.high != 0 ? stack : stack_of(child)))
+		return;
+	if (on_parents_stack && !blocks_inherit(child->block, parent->block, sp))
+		thread_lacks_memory(child);
+	if (on_parents_stack)
+		g_array_append_vals(child->handlers, parent->handlers->data, parent->handlers->len);
+	stepper_inherit(child, parent, on_parents_stack);
+	sampler_start(child);
+}
+
+void thread_forked(Thread *parent)
+{
+	Recorder *recorder = parent->recorder;
+	pid_t tid = (pid_t)tracee_event_message(&parent->tracee);
+	struct clone_args arguments = clone_arguments(parent);
+	bool is_thread = arguments.flags & CLONE_THREAD;
+
+	if (parent->tracee.lost)
+		return;
+
+	Stop stop = first_stop(recorder, tid);
+	Team *team = arguments.flags & CLONE_VM ? parent->team : team_fork(parent->team, tid);
+	Thread *child = thread_new(team, is_thread ? parent->tracee.pid : tid, tid,
+				   is_thread ? parent->process : NULL);
+
+	if (!is_thread) {
+		*child->process = *parent->process;
+		child->process->is_unwanted = settings_of(recorder)->no_children;
+	}
+	if ((arguments.flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
+		blocks_distrust(team->space, TRUST_OWN_STACK);
+	child->stop = stop;
+	tracee_enter_stop(&child->tracee, &stop);
+	if (child->tracee.lost) {
+		tracee_repeat_stop(&stop);
+		return;
+	}
+	thread_take_in_hand(child);
+	if (team != parent->team)
+		team_furnish_child(team, parent->team, child);
+	if (team->is_active && team->goal != GOAL_RELEASE)
+		equip_child(child, parent, &arguments);
+	thread_continue(child);
+	thread_take_in_hand(parent);
+}
+
+void thread_execed(Thread *thread)
+{
+	Recorder *recorder = thread->recorder;
+	Team *team = team_new(recorder, space_new(&recorder->recording, thread->tracee.pid));
+
+	if (thread->team)
+		team_copy_filters(team, thread->team);
+	team->goal = !thread->team || thread->process->is_unwanted || recorder->is_stopping
+			     ? GOAL_RELEASE
+			     : GOAL_ACTIVATE;
+	leave_team(thread);
+	join(thread, team);
+	g_array_set_size(thread->handlers, 0);
+	thread->watched_syscall = -1;
+	thread->restart = (Restart){ 0 };
+	recorder->root_has_run = true;
+}
+
+/* Whether the kernel is between the thread's system calls, so that it can make one of ours. */
+static bool is_at_rest(const Thread *thread)
+{
+	StopKind kind = thread->stop.kind;
+
+	return kind == STOP_SIGNAL || kind == STOP_GROUP || kind == STOP_INTERRUPT;
+}
+
+static Resume how_to_resume(Thread *thread)
+{
+	if (thread->has_signal && thread->has_handler && thread->block &&
+	    thread->tracee.stop == STOP_SIGNAL) {
+		/* The next stop is at the handler's first instruction, with its mask in force. */
+		thread->is_entering_handler = true;
+		return RESUME_STEP;
+	}
+	if (thread->block && settings_of(thread->recorder)->engine == ENGINE_STEP)
+		return stepper_prepare(thread);
+	return thread->handlers->len > 0 || thread->watched_syscall >= 0 ||
+			       thread->restart.is_pending || thread->restart.is_shortened
+		       ? RESUME_TO_SYSCALL
+		       : RESUME_RUN;
+}
+
+static void resume(Thread *thread)
+{
+	Tracee *tracee = &thread->tracee;
+	Resume how = how_to_resume(thread);
+	uint64_t gs_base = thread->block ? thread->block->extent.remote : 0;
+
+	if (gs_base != 0 && tracee_registers(tracee)->gs_base != gs_base)
+		tracee_change_registers(tracee)->gs_base = gs_base;
+	tracee_resume(tracee, how, thread->has_signal ? &thread->signal : NULL);
+	thread->has_signal = false;
+}
+
+void thread_detach(Thread *thread)
+{
+	tracee_detach(&thread->tracee, thread->has_signal ? &thread->signal : NULL);
+	/* One that was killed meanwhile is still to be reported. */
+	if (!thread->tracee.lost)
+		g_hash_table_remove(thread->recorder->threads, KEY(thread->tracee.tid));
+}
+
+void thread_continue(Thread *thread)
+{
+	Tracee *tracee = &thread->tracee;
+	Team *team = thread->team;
+
+	thread->is_parked = false;
+	if (tracee->lost)
+		return;
+	if (!team) {
+		tracee_change_registers(tracee)->gs_base = 0;
+		thread_detach(thread);
+		return;
+	}
+	if (team->is_active && !thread->block && team->goal == GOAL_RUN && is_at_rest(thread))
+		thread_equip(thread);
+	if (thread->recorder->recording.error)
+		recorder_stop(thread->recorder);
+	if (team->goal == GOAL_RUN && (thread->block || !team->is_active)) {
+		if (tracee->stop == STOP_GROUP && !tracee->needs_interrupt)
+			tracee_listen(tracee);
+		else
+			resume(thread);
+	} else if (!is_at_rest(thread)) {
+		tracee->needs_interrupt = true;
+		resume(thread);
+	} else if (team->is_active && !thread->has_signal && tracee_has_pending_trap(tracee)) {
+		/* It would kill a program that has been let go. */
+		tracee->needs_interrupt = false;
+		resume(thread);
+	} else {
+		signals_leave_stubs(thread);
+		thread->is_parked = true;
+	}
+}

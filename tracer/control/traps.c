@@ -1,0 +1,217 @@
+#include "tracer/control/traps.h"
+
+#include <inttypes.h>
+#include <sys/syscall.h>
+
+#include "tracer/control/saving.h"
+#include "tracer/control/system_calls.h"
+#include "tracer/control/threads.h"
+#include "tracer/failure.h"
+#include "tracer/patch/arming.h"
+#include "tracer/patch/hot.h"
+#include "tracer/patch/prepare.h"
+#include "tracer/space/mappings.h"
+
+enum {
+	/* Arrivals within a detour before the branches that lead there are looked for. */
+	STRAYS_PER_SEARCH = 16,
+	IGNORE_HANDLER = 1,
+};
+
+/* Trees may overlap, so they are only added up exactly when their sum reaches the limit. */
+static bool allow_nodes(Thread *thread)
+{
+	Recorder *recorder = thread->recorder;
+	uint64_t limit = settings_of(recorder)->max_contexts,
+		 count = saving_contexts_at_most(recorder);
+
+	if (count >= limit) {
+		saving_harvest(recorder);
+		count = saving_contexts_at_most(recorder);
+	}
+	if (count >= limit)
+		return fail(&recorder->recording.error,
+			    "recording ended at %" PRIu64
+			    " contexts (--max-contexts); get fewer with "
+			    "--fold-recursion or --depth",
+			    limit);
+	blocks_set_allowance(thread->block,
+			     MAX(limit - count, thread->block->block.node_limit / 64));
+	return true;
+}
+
+bool traps_supply_lack(Thread *thread)
+{
+	if (!blocks_grow(thread->block))
+		return thread_lacks_memory(thread);
+	return thread->block->block.lack != LACKS_NODES || allow_nodes(thread);
+}
+
+bool traps_record(Thread *thread, const Event *event, uint64_t target, Outcome *outcome)
+{
+	Registers registers = tracee_general_registers(&thread->tracee);
+
+	memory_forget(&thread->team->space->memory);
+	while (!event_record(&thread->block->block, event, &registers, target, outcome)) {
+		if (!traps_supply_lack(thread))
+			return false;
+	}
+	return true;
+}
+
+static bool is_leaving(const Thread *thread)
+{
+	return thread->team->goal == GOAL_RELEASE || thread->recorder->recording.error ||
+	       !thread->block;
+}
+
+/* Gives where the thread goes on. One that is leaving goes back to the program's own code. */
+static uint64_t run_event(Thread *thread, uint64_t address, bool from_trap)
+{
+	Space *space = thread->team->space;
+	StubEvent *stub = g_hash_table_lookup(space->events, KEY(address));
+	const Event *event = &stub->event;
+	uint64_t after_event = address + sizeof(Event), target = event->target;
+	uint64_t original = target != 0 ? target : stub->origin;
+	Outcome outcome;
+
+	if (is_leaving(thread))
+		return original;
+	if (event->kind == EVENT_SYSCALL) {
+		system_calls_before(thread);
+		return is_leaving(thread) ? original : after_event;
+	}
+	target = target != 0 ? target : thread->block->block.header->target;
+	if (!traps_record(thread, event, target, &outcome))
+		return original;
+	if (outcome.next == 0)
+		outcome.next = after_event;
+
+	uint32_t *heat = &thread->block->block.header->heat;
+
+	if (settings_of(thread->recorder)->engine == ENGINE_PROBE &&
+	    (*heat >= EVENTS_PER_STUB || (from_trap && stub->hook.address == 0))) {
+		*heat = 0;
+		hot_promote(space, stub, &outcome, target);
+	}
+	return outcome.next;
+}
+
+/* Gives where the thread goes on after a trap in the program's code, or 0 if none of ours is there.
+ */
+static uint64_t from_program(Thread *thread, uint64_t address)
+{
+	Space *space = thread->team->space;
+	Mapping *mapping = mappings_find(space, address);
+	const Function *entry =
+		mapping ? module_entry_at(mapping->module, address - mapping->bias) : NULL;
+	uint8_t state = entry ? *mapping_state(mapping, entry) : 0;
+	Moved *moved = mapping ? moved_at(mapping, address) : NULL;
+
+	if (is_leaving(thread))
+		return moved || (state & STATE_ARMED) ? address : 0;
+	if ((state & STATE_ARMED) && !space->recording->started &&
+	    (module_facts(mapping->module, entry)->watch & WATCH_START)) {
+		recorder_start(thread->recorder);
+		return address;
+	}
+	if (state & STATE_ARMED) {
+		prepare_function(space, mapping, entry);
+		moved = moved_at(mapping, address);
+	}
+
+	const Detour *detour = moved ? detour_at(mapping, moved->detour) : NULL;
+
+	if (!detour || is_leaving(thread))
+		return moved || (state & STATE_ARMED) ? address : 0;
+	if (address == detour->start && detour->entry_event != 0) {
+		space->recording->stats.trapped_calls++;
+		return run_event(thread, detour->entry_event, true);
+	}
+	space->recording->stats.side_entries++;
+	if (address != detour->start && ++moved->strays == STRAYS_PER_SEARCH)
+		prepare_side_entry(space, mapping, address);
+	return moved->copy;
+}
+
+/* An int3 that was taken away after the thread had run into it. */
+static bool was_trap(const Space *space, uint64_t address)
+{
+	const Mapping *mapping = mappings_find(space, address);
+	const Function *entry =
+		mapping ? module_entry_at(mapping->module, address - mapping->bias) : NULL;
+
+	return g_hash_table_contains(space->rewritten, KEY(address)) ||
+	       (entry && (*mapping_state(mapping, entry) & STATE_WAS_ARMED) &&
+		arming_original_byte(mapping, entry) != INT3);
+}
+
+static uint64_t after_trap_at(Thread *thread, uint64_t address)
+{
+	Space *space = thread->team->space;
+
+	if (address == space->image + image_index()->stop_trap)
+		return address + 1;
+	if (address == space->image + image_index()->event_trap && thread->block) {
+		uint64_t event = thread->block->block.header->event;
+
+		return g_hash_table_contains(space->events, KEY(event))
+			       ? run_event(thread, event, false)
+			       : 0;
+	}
+
+	uint64_t next = from_program(thread, address);
+
+	return next == 0 && was_trap(space, address) ? address : next;
+}
+
+bool traps_handle(Thread *thread, const siginfo_t *signal)
+{
+	Tracee *tracee = &thread->tracee;
+	Space *space = thread->team->space;
+	uint64_t pc = tracee_registers(tracee)->rip, next = 0;
+	bool is_trap = signal->si_signo == SIGTRAP;
+	/* The program's own SIGTRAP, which was pending until ours unblocked it and was merged into
+	 * it. */
+	bool is_merged = is_trap && signal->si_code <= 0 && thread->block &&
+			 thread->block->block.header->trap_blocked &&
+			 !(tracee_signal_mask(tracee) & SIGNAL_BIT(SIGTRAP));
+
+	if (!space->is_patched || tracee->lost)
+		return false;
+	if (is_trap && (signal->si_code == SI_KERNEL || is_merged))
+		next = after_trap_at(thread, pc - 1);
+	else if (signal_is_fault(signal) && !is_trap && space_in_image(space, pc))
+		next = space->image + image_index()->give_up;
+	else if (signal->si_signo == SIGILL && signal_is_fault(signal))
+		next = from_program(thread, pc);
+	if (next == 0)
+		return false;
+	tracee_change_registers(tracee)->rip = next;
+	if (is_merged)
+		tracee_resend(tracee, signal);
+	return true;
+}
+
+void traps_restore_action(Thread *thread)
+{
+	Space *space = thread->team->space;
+	const SignalAction *action = &thread->process->trap_action;
+	uint64_t address = inject_bytes(&thread->tracee, &space->memory, action, sizeof *action);
+
+	if (address != 0)
+		INJECT(&space->injector, SYS_rt_sigaction, SIGTRAP, address, 0,
+		       sizeof action->mask);
+}
+
+void traps_repair(Thread *thread)
+{
+	Tracee *tracee = &thread->tracee;
+	bool blocked = thread->block && thread->block->block.header->trap_blocked;
+	uint64_t handler = thread->process->trap_action.handler;
+
+	if (blocked)
+		tracee_set_signal_mask(tracee, tracee_signal_mask(tracee) | SIGNAL_BIT(SIGTRAP));
+	if (handler == IGNORE_HANDLER || (handler != 0 && blocked))
+		traps_restore_action(thread);
+}

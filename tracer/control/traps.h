@@ -1,0 +1,19 @@
+/* Our own traps, and the events that the controller records for a thread. */
+#pragma once
+
+#include "tracer/control/recorder.h"
+
+/* Handles the signal if one of our traps raised it, and leaves the thread where it is to go on. */
+bool traps_handle(Thread *thread, const siginfo_t *signal);
+
+/* Gives false if it could not be recorded, which ends the recording. */
+bool traps_record(Thread *thread, const Event *event, uint64_t target, Outcome *outcome);
+
+/* Makes more of what the thread's block lacks. Gives false, and ends the recording, if it cannot.
+ */
+bool traps_supply_lack(Thread *thread);
+
+/* To raise a trap, the kernel unblocks SIGTRAP, and drops its handler if it was blocked or ignored.
+ */
+void traps_repair(Thread *thread);
+void traps_restore_action(Thread *thread);

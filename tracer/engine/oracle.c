@@ -1,0 +1,161 @@
+#include "tracer/engine/oracle.h"
+
+#include <inttypes.h>
+
+#include "tracer/failure.h"
+#include "tracer/probe/unwind.h"
+#include "tracer/space/mappings.h"
+
+enum {
+	MISTAKES_SHOWN = 20,
+};
+
+typedef struct {
+	uint64_t slot, return_address;
+	bool is_handler;
+} Call;
+
+struct Oracle {
+	GArray *calls;
+	GHashTable *rules; /* place key -> Place */
+};
+
+typedef enum {
+	WALK_RIGHT,
+	WALK_UNKNOWN,
+	WALK_WRONG,
+} Verdict;
+
+Oracle *oracle_new(void)
+{
+	Oracle *oracle = g_new(Oracle, 1);
+
+	*oracle = (Oracle){ g_array_new(false, false, sizeof(Call)), records_new() };
+	return oracle;
+}
+
+void oracle_free(Oracle *oracle)
+{
+	g_array_unref(oracle->calls);
+	g_hash_table_unref(oracle->rules);
+	g_free(oracle);
+}
+
+void oracle_copy(Oracle *to, const Oracle *from)
+{
+	g_array_append_vals(to->calls, from->calls->data, from->calls->len);
+}
+
+static const Call *last_call(const Oracle *oracle)
+{
+	return oracle->calls->len > 0 ? &g_array_index(oracle->calls, Call, oracle->calls->len - 1)
+				      : NULL;
+}
+
+static void push_call(Oracle *oracle, Thread *thread, bool is_handler)
+{
+	Call call = { .slot = tracee_registers(&thread->tracee)->rsp, .is_handler = is_handler };
+
+	memory_read(&thread->team->space->memory, call.slot, &call.return_address,
+		    sizeof(uint64_t));
+	g_array_append_val(oracle->calls, call);
+}
+
+void oracle_enter_handler(Oracle *oracle, Thread *thread)
+{
+	push_call(oracle, thread, true);
+}
+
+void oracle_leave_handler(Oracle *oracle)
+{
+	if (last_call(oracle) && last_call(oracle)->is_handler)
+		oracle->calls->len--;
+}
+
+/* With the rule from the one source that is being checked. */
+static const Place *place_at(Oracle *oracle, Thread *thread, uint64_t pc, PlaceKind kind)
+{
+	uint64_t key = place_key(pc, kind);
+	Place *place = g_hash_table_lookup(oracle->rules, KEY(key));
+
+	if (place)
+		return place;
+	place = g_new0(Place, 1);
+	g_hash_table_insert(oracle->rules, KEY(key), place);
+
+	const Mapping *mapping = mappings_find(thread->team->space, pc - (kind == PLACE_RETURN));
+	bool from_cfi = settings_of(thread->recorder)->verify == VERIFY_CFI;
+
+	if (mapping)
+		place->rule = binary_unwind_rule(mapping->module->binary, pc - mapping->bias,
+						 kind == PLACE_RETURN,
+						 from_cfi ? RULES_FROM_CFI : RULES_FROM_CODE);
+	return place;
+}
+
+static Verdict compare(Oracle *oracle, Thread *thread)
+{
+	Block *block = &thread->block->block;
+	Frame frame = { tracee_general_registers(&thread->tracee), ALL_REGISTERS };
+	uint64_t pc = tracee_registers(&thread->tracee)->rip;
+	PlaceKind kind = PLACE_INTERRUPTED;
+	guint left = oracle->calls->len;
+
+	memory_forget(&thread->team->space->memory);
+	/* The handler has returned, and the trampoline is about to end the signal. */
+	if (left > 0 && last_call(oracle)->slot < frame.registers.value[RSP])
+		left--;
+	for (;;) {
+		const Place *place = place_at(oracle, thread, pc, kind);
+		uint64_t slot =
+			place->rule.kind == UNWIND_FRAME ? unwind_slot(block, place, &frame) : 0;
+
+		/* No call that we saw made the frames that were there before we came. */
+		if (left == 0)
+			return WALK_RIGHT;
+		if (place->rule.kind == UNWIND_OUTERMOST)
+			return WALK_WRONG;
+		kind = place->rule.kind == UNWIND_SIGNAL ? PLACE_INTERRUPTED : PLACE_RETURN;
+		if (kind == PLACE_INTERRUPTED && unwind_signal(block, &frame, &pc))
+			continue;
+		if (slot == 0 || !unwind_call(block, &place->rule, slot, &frame, &pc))
+			return WALK_UNKNOWN;
+
+		const Call *call = &g_array_index(oracle->calls, Call, --left);
+
+		if (call->slot != slot || call->return_address != pc)
+			return WALK_WRONG;
+	}
+}
+
+static void show_mistake(Thread *thread)
+{
+	uint64_t pc = tracee_registers(&thread->tracee)->rip;
+	const Mapping *mapping = mappings_find(thread->team->space, pc);
+	const Function *function = mapping ? mapping_function_at(mapping, pc) : NULL;
+
+	say("wrong stack at %s+0x%" PRIx64 " in %s",
+	    mapping ? binary_name(mapping->module->binary) : "", pc - (mapping ? mapping->bias : 0),
+	    function ? binary_function_name(mapping->module->binary, function) : "no function");
+}
+
+void oracle_check(Oracle *oracle, Thread *thread, bool was_call)
+{
+	Recorder *recorder = thread->recorder;
+	uint64_t sp = tracee_registers(&thread->tracee)->rsp;
+
+	/* A return, longjmp or an exception. A signal's frame stays until the kernel takes it away.
+	 */
+	for (const Call *call;
+	     (call = last_call(oracle)) && call->slot + (call->is_handler ? 8 : 0) < sp;)
+		oracle->calls->len--;
+	if (was_call)
+		push_call(oracle, thread, false);
+
+	Verdict verdict = compare(oracle, thread);
+
+	recorder->verified.whole += verdict == WALK_RIGHT;
+	recorder->verified.unknown += verdict == WALK_UNKNOWN;
+	if (verdict == WALK_WRONG && recorder->verified.wrong++ < MISTAKES_SHOWN)
+		show_mistake(thread);
+}

@@ -1,0 +1,199 @@
+#include "tracer/engine/step.h"
+
+#include <sys/syscall.h>
+
+#include "tracer/control/system_calls.h"
+#include "tracer/control/team.h"
+#include "tracer/control/traps.h"
+#include "tracer/control/waits.h"
+#include "tracer/engine/oracle.h"
+#include "tracer/patch/exits.h"
+#include "tracer/patch/prepare.h"
+#include "tracer/patch/stubs.h"
+#include "tracer/space/mappings.h"
+
+struct Stepper {
+	uint64_t pc;
+	Instruction instruction; /* at pc, with the addresses of its file */
+	bool is_sigreturn;
+	/* A tail jump that has been counted, and is on its way through the PLT: stack pointer ->
+	 * entry. */
+	GHashTable *arrivals;
+	Oracle *oracle;
+};
+
+static Stepper *stepper_new(const Thread *thread)
+{
+	Stepper *stepper = g_new0(Stepper, 1);
+
+	stepper->arrivals = g_hash_table_new(NULL, NULL);
+	if (settings_of(thread->recorder)->verify != VERIFY_NOTHING)
+		stepper->oracle = oracle_new();
+	return stepper;
+}
+
+void stepper_free(Stepper *stepper)
+{
+	g_clear_pointer(&stepper->oracle, oracle_free);
+	g_hash_table_unref(stepper->arrivals);
+	g_free(stepper);
+}
+
+void stepper_inherit(Thread *child, const Thread *parent, bool on_parents_stack)
+{
+	if (!parent->stepper)
+		return;
+	child->stepper = stepper_new(child);
+	if (on_parents_stack && parent->stepper->oracle)
+		oracle_copy(child->stepper->oracle, parent->stepper->oracle);
+}
+
+static bool code_at(Thread *thread, uint64_t address, Code *code)
+{
+	Space *space = thread->team->space;
+	Mapping *mapping = mappings_find(space, address);
+	const Function *function = mapping ? mapping_function_at(mapping, address) : NULL;
+
+	if (function)
+		*code = code_of(space, mapping, function);
+	return function != NULL;
+}
+
+static void record(Thread *thread, Event event, uint64_t target)
+{
+	Outcome outcome;
+
+	if (traps_record(thread, &event, target, &outcome) && outcome.to)
+		g_hash_table_insert(thread->stepper->arrivals,
+				    KEY(tracee_registers(&thread->tracee)->rsp),
+				    KEY(place_address(outcome.to->key)));
+}
+
+/* Records the last instruction, if it left its function. Gives whether it looped to the entry. */
+static bool record_exit(Thread *thread, uint64_t pc)
+{
+	const Instruction *last = &thread->stepper->instruction;
+	bool went_on = pc == thread->stepper->pc + last->length;
+	Code code;
+
+	if (!code_at(thread, thread->stepper->pc, &code))
+		return false;
+
+	Exit exit = exit_of(&code, last);
+
+	if (exit == EXIT_INDIRECT || exit == EXIT_BOUND)
+		record(thread, exit_event(&code, last, 0), pc);
+	else if ((exit == EXIT_TAIL && pc == last->target + code.mapping->bias) ||
+		 (went_on && code.map->falls_out && code.map->falls_out->address == last->address &&
+		  exit_falls_out(&code, code.map->falls_out)))
+		record(thread, exit_event(&code, last, pc), pc);
+	return exit == EXIT_LOOP && !went_on;
+}
+
+static void arrive(Thread *thread, bool by_loop)
+{
+	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	GHashTable *arrivals = thread->stepper->arrivals;
+	uint64_t pc = registers->rip;
+	Code code;
+
+	if (!code_at(thread, pc, &code))
+		return;
+
+	Module *module = code.mapping->module;
+	const Instruction *instruction = code_map_find(code.map, pc - code.mapping->bias);
+	bool at_entry = module_entry_at(module, pc - code.mapping->bias) != NULL;
+
+	if (at_entry && !code.space->recording->started &&
+	    (module_facts(module, code.function)->watch & WATCH_START)) {
+		recorder_start(thread->recorder);
+		/* It comes here again once all is armed. */
+		g_clear_pointer(&thread->stepper, stepper_free);
+		return;
+	}
+	if (at_entry && g_hash_table_lookup(arrivals, KEY(registers->rsp)) == KEY(pc)) {
+		g_hash_table_remove(arrivals, KEY(registers->rsp));
+	} else if (at_entry && !by_loop &&
+		   (*mapping_state(code.mapping, code.function) & STATE_NOTING)) {
+		prepare_function(code.space, code.mapping, code.function);
+		record(thread, stubs_entry_event(&code), 0);
+	}
+	if (instruction && is_counted_point(&code, instruction))
+		record(thread, (Event){ .kind = EVENT_POINT, .place = place_key(pc, PLACE_POINT) },
+		       0);
+}
+
+void stepper_stepped(Thread *thread)
+{
+	Stepper *stepper = thread->stepper;
+	uint64_t pc = tracee_registers(&thread->tracee)->rip;
+	InstructionKind kind = stepper->instruction.kind;
+
+	/* A string instruction stops at each repetition. */
+	if ((pc == stepper->pc && kind == INSTRUCTION_PLAIN) || thread->team->goal == GOAL_RELEASE)
+		return;
+	if (stepper->oracle)
+		oracle_check(stepper->oracle, thread,
+			     kind == INSTRUCTION_CALL || kind == INSTRUCTION_CALL_INDIRECT);
+	arrive(thread, record_exit(thread, pc));
+}
+
+void stepper_returned(Thread *thread)
+{
+	Stepper *stepper = thread->stepper;
+
+	thread->block->block.header->trap_blocked =
+		tracee_signal_mask(&thread->tracee) & SIGNAL_BIT(SIGTRAP);
+	/* After a handler, the thread is at an instruction that it has come to before. */
+	if (stepper->is_sigreturn && stepper->oracle)
+		oracle_leave_handler(stepper->oracle);
+	else if (!stepper->is_sigreturn && !waits_will_restart(thread))
+		stepper_stepped(thread);
+}
+
+void stepper_enter_handler(Thread *thread)
+{
+	if (thread->stepper->oracle)
+		oracle_enter_handler(thread->stepper->oracle, thread);
+	arrive(thread, false);
+}
+
+static void decode_next(Thread *thread)
+{
+	Space *space = thread->team->space;
+	Stepper *stepper = thread->stepper;
+	uint64_t pc = tracee_registers(&thread->tracee)->rip;
+	const Mapping *mapping = mappings_find(space, pc);
+	uint8_t bytes[MAX_INSTRUCTION_LENGTH];
+	size_t size = sizeof bytes;
+
+	if (!memory_read(&space->memory, pc, bytes, size)) {
+		size = MIN(size, page_up(pc + 1) - pc);
+		size = memory_read(&space->memory, pc, bytes, size) ? size : 0;
+	}
+	stepper->pc = pc;
+	if (!instruction_decode(bytes, size, pc - (mapping ? mapping->bias : 0),
+				&stepper->instruction))
+		stepper->instruction = (Instruction){ .kind = INSTRUCTION_HALT };
+}
+
+Resume stepper_prepare(Thread *thread)
+{
+	StopKind kind = thread->stop.kind;
+
+	if (kind == STOP_FORK || kind == STOP_VFORK || kind == STOP_VFORK_DONE ||
+	    (kind == STOP_SYSCALL && thread->in_syscall) || waits_will_restart(thread))
+		return RESUME_TO_SYSCALL;
+	if (!thread->stepper) {
+		thread->stepper = stepper_new(thread);
+		arrive(thread, false);
+	}
+	if (!thread->stepper)
+		return RESUME_RUN;
+	decode_next(thread);
+	if (thread->stepper->instruction.kind != INSTRUCTION_SYSCALL)
+		return RESUME_STEP;
+	thread->stepper->is_sigreturn = tracee_registers(&thread->tracee)->rax == SYS_rt_sigreturn;
+	system_calls_before(thread);
+	return RESUME_TO_SYSCALL;
+}

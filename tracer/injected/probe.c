@@ -1,0 +1,60 @@
+/* The C code that runs inside the program. One unit, so that the compiler can inline across it. */
+#include "tracer/injected/shared.h"
+
+/* NOLINTBEGIN(bugprone-suspicious-include) */
+#include "tracer/probe/event.c"
+#include "tracer/probe/notes.c"
+#include "tracer/probe/syscalls.c"
+#include "tracer/probe/tree.c"
+#include "tracer/probe/unwind.c"
+#include "tracer/probe/walk.c"
+/* NOLINTEND(bugprone-suspicious-include) */
+
+const Place *host_place(Block *block, uint64_t key)
+{
+	PlaceTable *table = ((const Shared *)block->host)->places;
+	const Place *place = place_table_slot(table, table->mask, key);
+
+	if (__atomic_load_n(&place->key, __ATOMIC_ACQUIRE) == key)
+		return place;
+	block->lack = LACKS_CONTROLLER;
+	return NULL;
+}
+
+/* If this faults, the controller sends the thread to give_up. */
+bool host_read(Block *block, uint64_t address, uint64_t *word)
+{
+	(void)block;
+	*word = *(const volatile uint64_t *)address; /* NOLINT(performance-no-int-to-ptr) */
+	return true;
+}
+
+bool host_overlaps_code(Block *block, uint64_t address, uint64_t size)
+{
+	const Shared *shared = block->host;
+
+	for (uint64_t i = 0; i < shared->code_range_count; i++) {
+		if (address < shared->code_ranges[i].high &&
+		    address + size > shared->code_ranges[i].low)
+			return true;
+	}
+	return false;
+}
+
+__attribute__((used, externally_visible)) uint64_t probe(Header *header, const Event *event);
+
+/* Gives the address to go on at, or 0 to stop for the controller. */
+uint64_t probe(Header *header, const Event *event)
+{
+	Block *block = &header->block;
+	uint64_t after_event = (uint64_t)(event + 1);
+	Outcome outcome;
+
+	if (event->kind == EVENT_SYSCALL)
+		return syscall_observe(block, &header->registers) ? 0 : after_event;
+	/* The trap engine sets no limit, as it counts nothing here. */
+	if (block->heat_limit == 0 ||
+	    !event_record(block, event, &header->registers, header->target, &outcome))
+		return 0;
+	return outcome.next != 0 ? outcome.next : after_event;
+}

@@ -1,0 +1,29 @@
+/* What the controller and the injected code agree on, besides a thread's block. */
+#pragma once
+
+#include "tracer/probe/place.h"
+
+/* The image of the injected code starts with these offsets into it. */
+typedef struct {
+	uint32_t trampoline;
+	uint32_t stop_check; /* a thread that has not passed this will honour stop_requested */
+	uint32_t stop_trap;  /* the int3 that it then runs into; stepping on finishes the event */
+	uint32_t give_up;    /* where a thread that faulted in the C code can go on */
+	uint32_t event_trap; /* the int3 that hands Header.event to the controller */
+	uint32_t c_code;     /* the rest of the image */
+} ImageIndex;
+
+enum {
+	MAX_CODE_RANGES = 250,
+	/* A stop costs as much as this many events, so a site that gets one has earned a stub. */
+	EVENTS_PER_STUB = 1024,
+};
+
+/* One page for each address space. */
+typedef struct {
+	PlaceTable *places;
+	uint64_t code_range_count;
+	struct {
+		uint64_t low, high;
+	} code_ranges[MAX_CODE_RANGES];
+} Shared;

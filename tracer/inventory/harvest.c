@@ -1,0 +1,166 @@
+#include "tracer/inventory/harvest.h"
+
+#include <string.h>
+
+#include "tracer/inventory/naming.h"
+
+typedef struct {
+	Harvest *harvest;
+	Inventory *inventory;
+	const Block *block;
+	GArray *path; /* NodeRef, innermost first */
+	uint32_t thread;
+} Reaper;
+
+void harvest_deinit(Harvest *harvest)
+{
+	g_free(harvest->contexts);
+	g_free(harvest->taken);
+}
+
+static bool continues_call(const Reaper *reaper, NodeRef ref)
+{
+	const Node *node = block_node(reaper->block, ref);
+
+	return (node->function & FUNCTION_PART) &&
+	       naming_continues_call(
+		       reaper->inventory,
+		       block_node(reaper->block, block_parent(reaper->block, ref))->function,
+		       node->site, node->function);
+}
+
+/* The node that stands for the frame: a part that continues a call is in its caller's. */
+static NodeRef frame_of(const Reaper *reaper, NodeRef ref)
+{
+	return continues_call(reaper, ref) ? block_parent(reaper->block, ref) : ref;
+}
+
+static uint32_t add_context(const Reaper *reaper, uint32_t parent, uint32_t site, uint32_t function)
+{
+	Inventory *inventory = reaper->inventory;
+	uint32_t named = naming_function(inventory, function);
+
+	if (named == 0)
+		named = naming_function(inventory, FUNCTION_TRUNCATED);
+	return profile_add_context(inventory->profile, parent,
+				   parent != 0 ? naming_site(inventory, site, function) : 0, named);
+}
+
+static uint32_t context_of(const Reaper *reaper, NodeRef innermost)
+{
+	const Block *block = reaper->block;
+	uint32_t *contexts = reaper->harvest->contexts, depth = block->depth, context = 0;
+	NodeRef ref = frame_of(reaper, innermost);
+	bool cut = false;
+
+	if (contexts[ref / NODE_WORDS] != 0)
+		return contexts[ref / NODE_WORDS];
+	/* A context that is cut to a depth does not hang under its parent's. */
+	for (; ref > ROOT_NODE; ref = frame_of(reaper, block_parent(block, ref))) {
+		if (depth == 0 && (context = contexts[ref / NODE_WORDS]) != 0)
+			break;
+		if (depth != 0 && reaper->path->len == depth) {
+			context = add_context(reaper, 0, 0, FUNCTION_CUT);
+			cut = true;
+			break;
+		}
+		g_array_append_val(reaper->path, ref);
+	}
+	for (; reaper->path->len > 0; reaper->path->len--, cut = false) {
+		ref = g_array_index(reaper->path, NodeRef, reaper->path->len - 1);
+
+		const Node *node = block_node(block, ref);
+
+		context = add_context(reaper, context, cut ? 0 : node->site, node->function);
+		if (depth == 0 || reaper->path->len == 1)
+			contexts[ref / NODE_WORDS] = context;
+	}
+	return context;
+}
+
+/* The function that a transition was made from, as stacks show it. */
+static uint32_t caller_of(const Reaper *reaper, NodeRef ref)
+{
+	const Block *block = reaper->block;
+	NodeRef parent = block_parent(block, ref);
+
+	if ((block_node(block, ref)->site & SITE_TAIL) &&
+	    (block_node(block, parent)->function & FUNCTION_SILENT))
+		parent = block_parent(block, parent);
+	return naming_function(reaper->inventory,
+			       block_node(block, frame_of(reaper, parent))->function);
+}
+
+static void add_calls(const Reaper *reaper, NodeRef ref, uint64_t calls)
+{
+	Inventory *inventory = reaper->inventory;
+	const Node *node = block_node(reaper->block, ref);
+	NodeRef leads_to = node->context;
+	uint32_t context = context_of(reaper, MIN(leads_to, ref));
+
+	if (context == 0)
+		return;
+	profile_add_weight(inventory->profile, context, WEIGHT_CALLS, calls);
+	if (reaper->thread != 0)
+		profile_add_thread_calls(inventory->profile, reaper->thread, context, calls);
+	if (reaper->block->depth != 0 || reaper->block->fold_recursion)
+		profile_add_edge(inventory->profile, caller_of(reaper, ref),
+				 naming_function(inventory, node->function), calls);
+}
+
+static void add_count(const Reaper *reaper, NodeRef ref, uint64_t count)
+{
+	Inventory *inventory = reaper->inventory;
+	const Node node = *block_node(reaper->block, ref);
+
+	if (FUNCTION_INDEX(node.function) >= FIRST_FUNCTION) {
+		if (inventory_is_counted(inventory, node.function) && !continues_call(reaper, ref))
+			add_calls(reaper, ref, count);
+		return;
+	}
+
+	uint32_t context = context_of(reaper, block_parent(reaper->block, ref));
+
+	if (context != 0 && node.function == FUNCTION_BYTES)
+		profile_add_weight(inventory->profile, context, WEIGHT_BYTES, count);
+	else if (context != 0 && node.function == FUNCTION_SAMPLES)
+		profile_add_weight(inventory->profile, context, WEIGHT_SAMPLES, count);
+	else if (context != 0 && node.function == FUNCTION_POINT)
+		naming_add_hits(inventory, node.site, context, count);
+}
+
+static void *grow_zeroed(void *array, size_t old_count, size_t count, size_t size)
+{
+	if (!array)
+		return g_malloc0_n(count, size);
+	array = g_realloc_n(array, count, size);
+	memset((char *)array + old_count * size, 0, (count - old_count) * size);
+	return array;
+}
+
+void harvest_block(Harvest *harvest, Inventory *inventory, const Block *block, uint32_t thread,
+		   HarvestMode mode)
+{
+	g_autoptr(GArray) path = g_array_new(false, false, sizeof(NodeRef));
+	Reaper reaper = { harvest, inventory, block, path, thread };
+	uint32_t count = __atomic_load_n(&block->header->node_count, __ATOMIC_ACQUIRE);
+
+	count = CLAMP(count, harvest->node_count, block->node_limit);
+	harvest->contexts =
+		grow_zeroed(harvest->contexts, harvest->node_count, count, sizeof(uint32_t));
+	if (harvest->taken || mode != HARVEST_LAST)
+		harvest->taken =
+			grow_zeroed(harvest->taken, harvest->node_count, count, sizeof(uint64_t));
+	harvest->node_count = count;
+	for (uint32_t i = ROOT_NODE / NODE_WORDS + 1; i < count; i++) {
+		uint64_t total = __atomic_load_n(&block->nodes[i].count, __ATOMIC_RELAXED);
+		uint64_t taken = harvest->taken ? harvest->taken[i] : 0;
+
+		if (total <= taken)
+			continue;
+		if (harvest->taken)
+			harvest->taken[i] = total;
+		if (mode != HARVEST_DISCARD)
+			add_count(&reaper, i * NODE_WORDS, total - taken);
+	}
+}

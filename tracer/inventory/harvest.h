@@ -1,0 +1,23 @@
+/* Adds a thread's tree to the profile. The program can write to the tree, so nothing in it is
+ * believed. */
+#pragma once
+
+#include "tracer/inventory/inventory.h"
+
+/* How far one tree has been harvested. It starts out zeroed. */
+typedef struct {
+	uint32_t node_count;
+	uint32_t *contexts; /* by node: its context in the profile, or 0 if none is needed yet */
+	uint64_t *taken;    /* by node: the count so far, while the thread may still add to it */
+} Harvest;
+
+typedef enum {
+	HARVEST_RUNNING, /* its thread goes on counting */
+	HARVEST_LAST,
+	HARVEST_DISCARD, /* as HARVEST_RUNNING, but the counts are dropped */
+} HarvestMode;
+
+/* Adds what was counted since the last time, also to `thread` of the profile unless that is 0. */
+void harvest_block(Harvest *harvest, Inventory *inventory, const Block *block, uint32_t thread,
+		   HarvestMode mode);
+void harvest_deinit(Harvest *harvest);

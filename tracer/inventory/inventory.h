@@ -1,0 +1,64 @@
+/*
+ * Numbers for the functions and call sites of a whole recording. They depend on files alone, so the
+ * trees of all threads and processes speak of the same things.
+ */
+#pragma once
+
+#include "store/profile.h"
+#include "tracer/inventory/selection.h"
+#include "tracer/probe/place.h"
+
+typedef struct {
+	Module *module;		  /* or NULL */
+	const Function *function; /* NULL for code in no function, which has a name instead */
+	char *name;
+	uint64_t address;
+	uint32_t profile_id;
+} InventoryFunction;
+
+typedef struct {
+	Module *module; /* or NULL */
+	uint64_t key;	/* a place key, with the file's address */
+	UnwindRule rule;
+	/* 0 until it is asked for. Only a direct call reaches a part, so one id serves for any
+	 * callee. */
+	uint32_t profile_id;
+	bool has_inlined_frames;
+} InventorySite;
+
+typedef struct {
+	const Settings *settings;
+	Selection selection;
+	Profile *profile;
+	GPtrArray *modules;
+	GHashTable *files;     /* a file's identity -> Module, or NULL if it is none */
+	GHashTable *generated; /* the name of code in no file -> its function id */
+	GArray *functions, *sites;
+	GThreadPool *reader; /* reads debug information while the program runs */
+} Inventory;
+
+void inventory_init(Inventory *inventory, const Settings *settings);
+void inventory_deinit(Inventory *inventory);
+
+/* Whether a file has been seen, under a key that tells it from any other. `module` may be NULL. */
+bool inventory_find_module(Inventory *inventory, const char *identity, Module **module);
+/* Takes over the binary, which is NULL for a file that could not be read. */
+Module *inventory_add_module(Inventory *inventory, const char *identity, Binary *binary);
+
+/* The function id for the code at an address of the file. */
+uint32_t inventory_function_at(Inventory *inventory, Module *module, uint64_t address);
+/* The function id for code in no file. */
+uint32_t inventory_generated_function(Inventory *inventory, const char *name);
+/* With no module, the one site that stands for all of those in generated code. */
+uint32_t inventory_site_id(Inventory *inventory, Module *module, uint64_t address, PlaceKind kind);
+
+/* These take any number, and give NULL for one that is no id. The result lasts until the next is
+ * added. */
+InventoryFunction *inventory_function(const Inventory *inventory, uint32_t id);
+InventorySite *inventory_site(const Inventory *inventory, uint32_t id);
+
+/* Whether the calls of this function are recorded. */
+bool inventory_is_counted(const Inventory *inventory, uint32_t id);
+
+/* Waits for the background thread, which is then idle until a module is added. */
+void inventory_finish_reading(Inventory *inventory);

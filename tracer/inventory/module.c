@@ -1,0 +1,64 @@
+#include "tracer/inventory/module.h"
+
+Module *module_new(Binary *binary, uint32_t first_id)
+{
+	Module *module = g_new0(Module, 1);
+
+	module->binary = binary;
+	module->functions = binary_functions(binary, &module->count);
+	module->facts = g_new0(FunctionFacts, module->count);
+	module->first_id = first_id;
+	module->sites = g_hash_table_new(NULL, NULL);
+	module->points = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+	module->gaps = g_hash_table_new(NULL, NULL);
+	g_mutex_init(&module->debug_lock);
+	module->debug_info = debug_info_new(binary);
+	return module;
+}
+
+void module_free(Module *module)
+{
+	debug_info_free(module->debug_info);
+	g_mutex_clear(&module->debug_lock);
+	g_hash_table_unref(module->gaps);
+	g_hash_table_unref(module->points);
+	g_hash_table_unref(module->sites);
+	g_free(module->facts);
+	binary_free(module->binary);
+	g_free(module);
+}
+
+const Function *module_owner(const Module *module, const Function *function)
+{
+	uint32_t adopter = module_facts(module, function)->adopter;
+
+	return adopter != 0 ? &module->functions[adopter - 1] : function->owner;
+}
+
+uint32_t module_function_id(const Module *module, const Function *function)
+{
+	const Function *owner = module_owner(module, function);
+	const FunctionFacts *facts = module_facts(module, owner);
+	uint32_t id = module->first_id + owner->index;
+
+	/* An allocator's frame stays, since it tells that a request has been counted. */
+	if (!(facts->watch & WATCH_CALLS) && facts->request == REQUEST_NONE)
+		id |= FUNCTION_SILENT;
+	if (owner->is_part)
+		id |= FUNCTION_PART;
+	return id | (uint32_t)facts->request << FUNCTION_REQUEST_SHIFT;
+}
+
+const Function *module_entry_at(const Module *module, uint64_t address)
+{
+	const Function *function = binary_function_at(module->binary, address);
+
+	return function && function->address == address && function->kind == FUNCTION_ENTRY
+		       ? function
+		       : NULL;
+}
+
+bool module_has_point(const Module *module, uint64_t address)
+{
+	return g_hash_table_contains(module->points, KEY(address));
+}

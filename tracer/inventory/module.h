@@ -1,0 +1,58 @@
+/* A file of code, analysed once however many processes map it, and what is to be watched in it. */
+#pragma once
+
+#include "disasm/debug_info.h"
+#include "tracer/probe/block.h"
+
+/* What a function is watched for. */
+enum {
+	WATCH_CALLS = 1 << 0,
+	WATCH_NOTES = 1 << 1,	 /* its frames: it is counted, allocates or holds a point */
+	WATCH_SYSCALLS = 1 << 2, /* it may make one, and is not watched otherwise */
+	WATCH_START = 1 << 3,	 /* recording starts at its first call */
+};
+
+typedef struct {
+	uint8_t watch;
+	uint8_t request;   /* Request */
+	bool is_binder;	   /* the dynamic loader's lazy binder */
+	bool calls_itself; /* somewhere past its entry, which makes frames that take no note */
+	uint32_t adopter;  /* of a fragment with no known owner: 1 + the index of one that jumps
+			      there */
+} FunctionFacts;
+
+typedef struct {
+	Binary *binary;
+	const Function *functions;
+	FunctionFacts *facts;
+	size_t count;
+	uint32_t first_id;
+	uint32_t profile_id;
+	bool is_counted, is_vdso;
+	GHashTable *sites;  /* place key, with the file's address -> site id */
+	GHashTable *points; /* address -> GPtrArray of labels */
+	GHashTable *gaps;   /* start of code in no function -> function id */
+	/* A background thread reads ahead in it. */
+	GMutex debug_lock;
+	DebugInfo *debug_info;
+} Module;
+
+/* Takes over the binary. */
+Module *module_new(Binary *binary, uint32_t first_id);
+void module_free(Module *module);
+
+static inline FunctionFacts *module_facts(const Module *module, const Function *function)
+{
+	return &module->facts[function->index];
+}
+
+/* The function whose frame runs this code. */
+const Function *module_owner(const Module *module, const Function *function);
+/* The owner's id, with the bits that block.h describes. */
+uint32_t module_function_id(const Module *module, const Function *function);
+/* The function whose entry is at `address`, or NULL. */
+const Function *module_entry_at(const Module *module, uint64_t address);
+bool module_has_point(const Module *module, uint64_t address);
+
+/* Tables keyed by an address or another number. */
+#define KEY(number) GSIZE_TO_POINTER(number) /* NOLINT(performance-no-int-to-ptr) */

@@ -1,0 +1,135 @@
+#include "tracer/inventory/naming.h"
+
+#include "disasm/x86/instruction.h"
+
+uint32_t naming_function(Inventory *inventory, uint32_t function)
+{
+	InventoryFunction *entry = inventory_function(inventory, function);
+
+	if (!entry || entry->profile_id != 0 || (!entry->function && !entry->name))
+		return entry ? entry->profile_id : 0;
+
+	Module *module = entry->module;
+	ProfileFunction named = { .name = entry->name,
+				  .module = module ? module->profile_id : 0,
+				  .address = entry->address };
+
+	if (module && entry->function) {
+		g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
+		SourceFunction source = debug_info_function(module->debug_info, entry->function);
+
+		named.name = binary_function_name(module->binary, entry->function);
+		named.symbol = binary_function_symbol(module->binary, entry->function);
+		named.file = source.file;
+		named.line = source.line;
+		named.has_inlined_copies = source.has_inlined_copies;
+		named.watched = inventory_is_counted(inventory, function);
+	}
+	entry->profile_id = profile_add_function(inventory->profile, &named);
+	return entry->profile_id;
+}
+
+const char *naming_name(Inventory *inventory, uint32_t function)
+{
+	const InventoryFunction *entry = inventory_function(inventory, function);
+
+	if (entry && entry->function)
+		return binary_function_name(entry->module->binary, entry->function);
+	return entry ? entry->name : NULL;
+}
+
+void naming_sources(const InventorySite *site, GArray *sources)
+{
+	if (site && site->module) {
+		g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&site->module->debug_lock);
+
+		debug_info_frames(site->module->debug_info,
+				  place_address(site->key) -
+					  (place_kind(site->key) == PLACE_RETURN),
+				  sources);
+	}
+	g_array_set_size(sources, MAX(sources->len, 1));
+}
+
+/* The address that a site is known by: for a tail jump, where it would return to if it were a call.
+ */
+static uint64_t shown_address(const InventorySite *site)
+{
+	uint64_t address = place_address(site->key);
+	size_t available;
+	const uint8_t *bytes = binary_bytes(site->module->binary, address, &available);
+	Instruction jump;
+
+	if (place_kind(site->key) == PLACE_TAIL && bytes &&
+	    instruction_decode(bytes, available, address, &jump))
+		return instruction_end(&jump);
+	return address;
+}
+
+static void describe_site(Inventory *inventory, InventorySite *site, uint32_t callee)
+{
+	g_autoptr(GArray) found = g_array_new(false, true, sizeof(SourceFrame));
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(ProfileFrame));
+	ProfileSite named = { .tail = place_kind(site->key) == PLACE_TAIL };
+
+	if (site->module) {
+		named.module = site->module->profile_id;
+		named.address = shown_address(site);
+	}
+	naming_sources(site, found);
+	for (guint i = 0; i < found->len; i++) {
+		SourceFrame source = g_array_index(found, SourceFrame, i);
+		ProfileFrame frame = { source.function, source.file, source.line };
+
+		/* The inlined head of a function and the part that it calls are one frame. */
+		if (i == 0 && (callee & FUNCTION_PART) && source.function &&
+		    g_strcmp0(source.function, naming_name(inventory, callee)) == 0)
+			continue;
+		g_array_append_val(frames, frame);
+	}
+	named.frames = (const ProfileFrame *)frames->data;
+	named.frame_count = frames->len;
+	site->has_inlined_frames = found->len > 1;
+	site->profile_id = profile_add_site(inventory->profile, &named);
+}
+
+uint32_t naming_site(Inventory *inventory, uint32_t site, uint32_t callee)
+{
+	InventorySite *entry = inventory_site(inventory, site);
+
+	if (entry && entry->profile_id == 0)
+		describe_site(inventory, entry, callee);
+	return entry ? entry->profile_id : 0;
+}
+
+bool naming_continues_call(Inventory *inventory, uint32_t caller, uint32_t site, uint32_t callee)
+{
+	return (callee & FUNCTION_PART) && !(caller & FUNCTION_PART) &&
+	       g_strcmp0(naming_name(inventory, caller), naming_name(inventory, callee)) == 0 &&
+	       naming_site(inventory, site, callee) != 0 &&
+	       !inventory_site(inventory, site)->has_inlined_frames;
+}
+
+void naming_add_hits(Inventory *inventory, uint32_t site, uint32_t context, uint64_t hits)
+{
+	const InventorySite *entry = inventory_site(inventory, site);
+	const GPtrArray *labels =
+		entry && entry->module
+			? g_hash_table_lookup(entry->module->points, KEY(place_address(entry->key)))
+			: NULL;
+
+	for (guint i = 0; labels && i < labels->len; i++) {
+		uint32_t point = profile_add_point(inventory->profile, labels->pdata[i],
+						   naming_site(inventory, site, 0));
+
+		profile_add_hits(inventory->profile, point, context, hits);
+	}
+}
+
+void naming_add_watched(Inventory *inventory)
+{
+	for (uint32_t id = FIRST_FUNCTION; id < inventory->functions->len; id++) {
+		if (inventory_is_counted(inventory, id))
+			naming_function(inventory, id);
+	}
+}

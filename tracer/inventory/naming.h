@@ -1,0 +1,23 @@
+/* From the inventory's numbers to the profile's names, files and lines. Each is looked up once. */
+#pragma once
+
+#include "tracer/inventory/inventory.h"
+
+/* The name shown in stacks, or NULL. */
+const char *naming_name(Inventory *inventory, uint32_t function);
+/* Sets `sources` to the SourceFrames at a site, which may be NULL. There is at least one. */
+void naming_sources(const InventorySite *site, GArray *sources);
+
+/* Gives 0 for a number that names no frame. */
+uint32_t naming_function(Inventory *inventory, uint32_t function);
+/* The site from which `callee` was entered; 0 for none. */
+uint32_t naming_site(Inventory *inventory, uint32_t site, uint32_t callee);
+
+/* Whether this is f entering f.part.0, which is no call of its own. */
+bool naming_continues_call(Inventory *inventory, uint32_t caller, uint32_t site, uint32_t callee);
+
+/* Adds the hits of each point at that site. */
+void naming_add_hits(Inventory *inventory, uint32_t site, uint32_t context, uint64_t hits);
+
+/* Adds every function that is counted, so that those never entered can be listed. */
+void naming_add_watched(Inventory *inventory);

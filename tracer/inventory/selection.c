@@ -1,0 +1,292 @@
+#include "tracer/inventory/selection.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "disasm/x86/code_map.h"
+#include "tracer/failure.h"
+
+static const struct {
+	const char *glob;
+	Request request;
+} ALLOCATORS[] = {
+	{ "malloc", REQUEST_FIRST },
+	{ "calloc", REQUEST_FIRST_BY_SECOND },
+	{ "realloc", REQUEST_SECOND },
+	{ "reallocarray", REQUEST_SECOND_BY_THIRD },
+	{ "aligned_alloc", REQUEST_SECOND },
+	{ "memalign", REQUEST_SECOND },
+	{ "posix_memalign", REQUEST_THIRD },
+	{ "valloc", REQUEST_FIRST },
+	{ "pvalloc", REQUEST_FIRST },
+	{ "mallocx", REQUEST_FIRST },
+	{ "rallocx", REQUEST_SECOND },
+	/* operator new and new[], but not the placement forms */
+	{ "_Zn[wa]m", REQUEST_FIRST },
+	{ "_Zn[wa]mRKSt9nothrow_t", REQUEST_FIRST },
+	{ "_Zn[wa]mSt11align_val_t*", REQUEST_FIRST },
+};
+
+void selection_init(Selection *selection, const Settings *settings)
+{
+	*selection = (Selection){ .settings = settings,
+				  .matched = g_hash_table_new(NULL, NULL),
+				  .nearest_lines = g_new0(uint32_t, settings->lines->len) };
+}
+
+void selection_deinit(Selection *selection)
+{
+	g_free(selection->nearest_lines);
+	g_hash_table_unref(selection->matched);
+}
+
+static bool function_matches(Selection *selection, Module *module, const Function *function,
+			     char *const *globs)
+{
+	bool any = false;
+
+	for (; globs && *globs; globs++) {
+		if (binary_function_matches(module->binary, function, *globs)) {
+			g_hash_table_add(selection->matched, *globs);
+			any = true;
+		}
+	}
+	return any;
+}
+
+static bool path_matches(Selection *selection, const char *path, char *const *globs)
+{
+	g_autofree char *name = g_path_get_basename(path);
+	bool any = !globs;
+
+	for (; globs && *globs; globs++) {
+		if (fnmatch(*globs, name, 0) == 0 || fnmatch(*globs, path, 0) == 0) {
+			g_hash_table_add(selection->matched, *globs);
+			any = true;
+		}
+	}
+	return any;
+}
+
+bool selection_wants_program(Selection *selection, const char *path)
+{
+	return path_matches(selection, path, selection->settings->programs);
+}
+
+/* musl's loader is its C library too, and is counted as that. */
+static bool is_loader(const Module *module)
+{
+	const char *name = binary_name(module->binary);
+
+	return g_str_has_prefix(name, "ld-linux-") || fnmatch("ld-2.*.so", name, 0) == 0;
+}
+
+static Request request_of(Module *module, const Function *function)
+{
+	/* A part or another clone does not take the arguments of the function that it is named for.
+	 */
+	const char *symbol = binary_function_symbol(module->binary, function);
+
+	for (size_t i = 0; symbol && !strchr(symbol, '.') && i < G_N_ELEMENTS(ALLOCATORS); i++) {
+		if (binary_function_matches(module->binary, function, ALLOCATORS[i].glob))
+			return ALLOCATORS[i].request;
+	}
+	return REQUEST_NONE;
+}
+
+static void add_point(Module *module, uint64_t address, char *label)
+{
+	const Function *function = binary_function_at(module->binary, address);
+	GPtrArray *labels = g_hash_table_lookup(module->points, KEY(address));
+
+	if (!labels) {
+		labels = g_ptr_array_new_with_free_func(g_free);
+		g_hash_table_insert(module->points, KEY(address), labels);
+	}
+	g_ptr_array_add(labels, label);
+	if (function)
+		module_facts(module, function->owner)->watch |= WATCH_NOTES;
+}
+
+static void add_block_points(Module *module, const Function *function)
+{
+	const char *name = binary_function_name(module->binary, function);
+
+	for (const Function *piece = function; piece; piece = piece->next_fragment) {
+		const CodeMap *map = code_map_of(module->binary, piece);
+
+		for (size_t i = 0; i < map->count; i++) {
+			const Instruction *first = &map->instructions[i];
+			uint64_t offset = first->address - piece->address;
+
+			if (!first->is_padding &&
+			    (i == 0 || first->is_target || first[-1].kind == INSTRUCTION_BRANCH))
+				add_point(module, first->address,
+					  g_strdup_printf("%s%s+0x%" PRIx64, name,
+							  piece == function ? "" : ".cold",
+							  offset));
+		}
+	}
+}
+
+static void add_line_points(Selection *selection, Module *module, guint index)
+{
+	const SourceLine *wanted = &g_array_index(selection->settings->lines, SourceLine, index);
+	g_autoptr(GArray) points = g_array_new(false, false, sizeof(SourcePoint));
+	uint32_t found =
+		debug_info_find_line(module->debug_info, wanted->file, wanted->line, points);
+	uint32_t *nearest = &selection->nearest_lines[index];
+
+	for (guint i = 0; found == wanted->line && i < points->len; i++)
+		add_point(module, g_array_index(points, SourcePoint, i).address,
+			  g_strdup_printf("%s:%u", wanted->file, wanted->line));
+	if (found != 0 && (*nearest == 0 || ABS((int64_t)found - wanted->line) <
+						    ABS((int64_t)*nearest - wanted->line)))
+		*nearest = found;
+}
+
+static void select_function(Selection *selection, Module *module, const Function *function)
+{
+	const Settings *settings = selection->settings;
+	FunctionFacts *facts = module_facts(module, function);
+
+	if (module->is_counted &&
+	    (!settings->only || function_matches(selection, module, function, settings->only)) &&
+	    !function_matches(selection, module, function, settings->skip)) {
+		facts->watch |= WATCH_CALLS | WATCH_NOTES;
+		selection->counted++;
+	}
+	if (settings->alloc && (facts->request = request_of(module, function)) != REQUEST_NONE)
+		facts->watch |= WATCH_NOTES;
+	if (function_matches(selection, module, function,
+			     (char *[]){ settings->after_function, NULL }))
+		facts->watch |= WATCH_START;
+	if (function_matches(selection, module, function, settings->blocks))
+		add_block_points(module, function);
+}
+
+static bool may_make_syscalls(const Module *module, const Function *function)
+{
+	size_t available;
+	const uint8_t *bytes = binary_bytes(module->binary, function->address, &available);
+
+	return bytes && memmem(bytes, MIN(available, function->size), "\x0f\x05", 2);
+}
+
+void selection_apply(Selection *selection, Module *module)
+{
+	const Settings *settings = selection->settings;
+	bool starts_late = settings->after > 0 || settings->after_function;
+	bool loader = is_loader(module);
+
+	if (module->is_vdso)
+		return;
+	module->is_counted =
+		!loader && path_matches(selection, binary_path(module->binary), settings->modules);
+	for (size_t i = 0; i < module->count && !loader; i++) {
+		if (module->functions[i].kind == FUNCTION_ENTRY)
+			select_function(selection, module, &module->functions[i]);
+	}
+	for (guint i = 0; i < settings->lines->len && !loader; i++)
+		add_line_points(selection, module, i);
+	for (size_t i = 0; i < module->count; i++) {
+		const Function *function = &module->functions[i];
+		FunctionFacts *facts = module_facts(module, function->owner);
+
+		if (function->owner->kind == FUNCTION_ENTRY &&
+		    (starts_late || !(facts->watch & WATCH_NOTES)) &&
+		    may_make_syscalls(module, function))
+			facts->watch |= WATCH_SYSCALLS;
+	}
+}
+
+static const char *first_unmatched(const Selection *selection, char *const *globs)
+{
+	for (; globs && *globs; globs++) {
+		if (!g_hash_table_contains(selection->matched, *globs))
+			return *globs;
+	}
+	return NULL;
+}
+
+static bool was_inlined(const GPtrArray *modules, const char *glob)
+{
+	for (guint i = 0; i < modules->len; i++) {
+		Module *module = modules->pdata[i];
+		g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
+
+		if (module->is_counted && debug_info_has_inlined(module->debug_info, glob))
+			return true;
+	}
+	return false;
+}
+
+static bool check_lines(const Selection *selection, GError **error)
+{
+	for (guint i = 0; i < selection->settings->lines->len; i++) {
+		const SourceLine *at = &g_array_index(selection->settings->lines, SourceLine, i);
+		uint32_t nearest = selection->nearest_lines[i];
+
+		if (nearest == 0)
+			return fail(error,
+				    "--at %s:%u: no code comes from that file; check its name, "
+				    "and build with -g",
+				    at->file, at->line);
+		if (nearest != at->line)
+			return fail(error,
+				    "--at %s:%u: that line has no code; the nearest that has "
+				    "some is %s:%u",
+				    at->file, at->line, at->file, nearest);
+	}
+	return true;
+}
+
+bool selection_check(const Selection *selection, const GPtrArray *modules, GError **error)
+{
+	const Settings *settings = selection->settings;
+	const char *glob;
+
+	if ((glob = first_unmatched(selection, settings->programs)) && modules->len == 0)
+		return fail(error,
+			    "--program '%s' matched no executable that ran; give a base "
+			    "name or a whole path",
+			    glob);
+	if ((glob = first_unmatched(selection, settings->modules)))
+		return fail(error,
+			    "--module '%s' matched no executable or library; the view "
+			    "modules lists them",
+			    glob);
+	if ((glob = first_unmatched(selection, settings->only)))
+		return fail(
+			error,
+			was_inlined(modules, glob)
+				? "--only '%s' matched no function, as every copy was inlined; "
+				  "count a "
+				  "line of it with --at, or build with -fno-inline"
+				: "--only '%s' matched no function; check the name, and that the "
+				  "program has symbols",
+			glob);
+	if ((glob = first_unmatched(selection, settings->blocks)))
+		return fail(error, "--blocks '%s' matched no function; check the name", glob);
+	if ((glob = first_unmatched(selection, (char *[]){ settings->after_function, NULL })))
+		return fail(error, "--after '%s' matched no function; check the name", glob);
+	if (selection->counted == 0 && !settings->alloc && settings->sample_hz == 0 &&
+	    !settings->blocks && settings->lines->len == 0)
+		return fail(
+			error,
+			settings->skip || settings->modules
+				? "no function was watched, as the filters leave none; widen them"
+				: "no function was watched, as the program has neither symbols nor "
+				  "unwind tables; trace a build that is not stripped");
+	return check_lines(selection, error);
+}
+
+void selection_mention_inlined(const Selection *selection, const GPtrArray *modules)
+{
+	for (char **glob = selection->settings->only; glob && *glob; glob++) {
+		if (g_hash_table_contains(selection->matched, *glob) && was_inlined(modules, *glob))
+			say("--only '%s': there are inlined copies too, and those are not counted",
+			    *glob);
+	}
+}

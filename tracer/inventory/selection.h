@@ -1,0 +1,26 @@
+/* Applies the command line's filters and points to each module, and remembers what they found. */
+#pragma once
+
+#include "tracer/inventory/module.h"
+#include "tracer/settings.h"
+
+typedef struct {
+	const Settings *settings;
+	GHashTable *matched;	 /* the globs, by their address, that have matched */
+	uint32_t *nearest_lines; /* for each --at */
+	size_t counted;
+} Selection;
+
+void selection_init(Selection *selection, const Settings *settings);
+void selection_deinit(Selection *selection);
+
+/* Fills in the module's facts and points. */
+void selection_apply(Selection *selection, Module *module);
+
+/* Whether --program lets a process with this executable be recorded. */
+bool selection_wants_program(Selection *selection, const char *path);
+
+/* Fails if something that was asked for was found in no module. */
+bool selection_check(const Selection *selection, const GPtrArray *modules, GError **error);
+/* Says which --only globs name functions with inlined copies, which are not counted. */
+void selection_mention_inlined(const Selection *selection, const GPtrArray *modules);

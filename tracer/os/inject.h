@@ -1,0 +1,27 @@
+/* System calls made in the program's name. */
+#pragma once
+
+#include "tracer/os/memory.h"
+#include "tracer/os/procfs.h"
+#include "tracer/os/tracee.h"
+
+typedef struct {
+	Tracee *tracee;	 /* the thread in hand: stopped, and not in the middle of a system call */
+	uint64_t gadget; /* the address of some syscall instruction */
+	GPtrArray *filters; /* as seccomp_allows() takes them */
+} Injector;
+
+typedef struct {
+	uint64_t value[6];
+} Arguments;
+
+/* Gives the result, or a negated errno: EPERM if a filter forbids the call, ESRCH if the thread
+ * died. */
+int64_t inject_call(Injector *injector, int number, Arguments arguments);
+#define INJECT(injector, number, ...) inject_call(injector, number, (Arguments){ { __VA_ARGS__ } })
+
+/* Looks for a syscall instruction in the vDSO, which is never patched. Gives 0 if there is none. */
+uint64_t inject_find_gadget(const Memory *memory, const GArray *areas);
+
+/* Puts bytes on the thread's stack, below its red zone. Gives their address, or 0. */
+uint64_t inject_bytes(Tracee *tracee, const Memory *memory, const void *bytes, size_t size);

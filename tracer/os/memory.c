@@ -1,0 +1,63 @@
+#include "tracer/os/memory.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+bool memory_init(Memory *memory, pid_t tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
+
+	memory->dumps = NULL;
+	memory_forget(memory);
+	memory->fd = open(path, O_RDWR | O_CLOEXEC);
+	return memory->fd >= 0;
+}
+
+void memory_deinit(Memory *memory)
+{
+	if (memory->fd >= 0)
+		close(memory->fd);
+	g_clear_pointer(&memory->dumps, g_array_unref);
+}
+
+bool memory_read(const Memory *memory, uint64_t address, void *bytes, size_t size)
+{
+	if (!memory->dumps)
+		return pread(memory->fd, bytes, size, (off_t)address) == (ssize_t)size;
+	for (guint i = 0; i < memory->dumps->len; i++) {
+		const Dump *dump = &g_array_index(memory->dumps, Dump, i);
+		uint64_t distance = address - dump->address;
+
+		if (distance < dump->size && size <= dump->size - distance)
+			return pread(memory->fd, bytes, size, (off_t)(dump->offset + distance)) ==
+			       (ssize_t)size;
+	}
+	return false;
+}
+
+bool memory_write(const Memory *memory, uint64_t address, const void *bytes, size_t size)
+{
+	return pwrite(memory->fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool memory_read_cached(Memory *memory, uint64_t address, uint64_t *word)
+{
+	uint64_t page = page_down(address);
+
+	if (address - page > PAGE_BYTES - sizeof *word)
+		return memory_read(memory, address, word, sizeof *word);
+	if (memory->cached_page != page) {
+		memory_forget(memory);
+		if (!memory_read(memory, page, memory->cache, PAGE_BYTES))
+			return false;
+		memory->cached_page = page;
+	}
+	memcpy(word, memory->cache + (address - page), sizeof *word);
+	return true;
+}
+
+void memory_forget(Memory *memory)
+{
+	memory->cached_page = UINT64_MAX;
+}

@@ -1,0 +1,44 @@
+/* The memory of a process, or of its core file. Writing ignores page protections. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+	PAGE_BYTES = 4096,
+};
+
+/* A part of a core file. */
+typedef struct {
+	uint64_t address, offset, size;
+} Dump;
+
+typedef struct {
+	int fd;
+	GArray *dumps; /* Dump; NULL for a process, whose addresses are its file's offsets */
+	uint64_t cached_page;
+	uint8_t cache[PAGE_BYTES];
+} Memory;
+
+/* Sets errno on failure. */
+bool memory_init(Memory *memory, pid_t tid);
+void memory_deinit(Memory *memory);
+
+bool memory_read(const Memory *memory, uint64_t address, void *bytes, size_t size);
+bool memory_write(const Memory *memory, uint64_t address, const void *bytes, size_t size);
+
+/* For walking a stopped thread's stack. Forget the cache before each walk. */
+bool memory_read_cached(Memory *memory, uint64_t address, uint64_t *word);
+void memory_forget(Memory *memory);
+
+static inline uint64_t page_down(uint64_t address)
+{
+	return address & ~(uint64_t)(PAGE_BYTES - 1);
+}
+
+static inline uint64_t page_up(uint64_t address)
+{
+	return page_down(address + PAGE_BYTES - 1);
+}

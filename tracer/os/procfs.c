@@ -1,0 +1,93 @@
+#include "tracer/os/procfs.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+char *procfs_read(pid_t tid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
+	char *text = NULL;
+
+	g_file_get_contents(path, &text, NULL, NULL);
+	return text;
+}
+
+char *procfs_link(pid_t tid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
+
+	return g_file_read_link(path, NULL);
+}
+
+uint64_t procfs_field(const char *status, const char *name, unsigned base)
+{
+	g_autofree char *label = g_strdup_printf("\n%s:", name);
+	const char *line = status ? strstr(status, label) : NULL;
+
+	return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
+}
+
+static void area_clear(void *area)
+{
+	g_free(((Area *)area)->path);
+}
+
+GArray *areas_new(void)
+{
+	GArray *areas = g_array_new(false, false, sizeof(Area));
+
+	g_array_set_clear_func(areas, area_clear);
+	return areas;
+}
+
+GArray *procfs_areas(pid_t tid)
+{
+	g_autofree char *text = procfs_read(tid, "maps");
+	GArray *areas = areas_new();
+
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		Area area;
+		char access[5];
+		int path = 0;
+
+		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers. */
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+			   &area.low, &area.high, access, &area.offset, &area.inode, &path) < 5)
+			continue;
+		area.executable = access[2] == 'x';
+		area.shared = access[3] == 's';
+
+		g_autoptr(GString) name = g_string_new(line + path);
+
+		g_string_replace(name, "\\012", "\n", 0);
+		area.path = g_strdup(name->str);
+		g_array_append_val(areas, area);
+	}
+	return areas;
+}
+
+const Area *areas_find(const GArray *areas, uint64_t address)
+{
+	for (guint i = 0; i < areas->len; i++) {
+		const Area *area = &g_array_index(areas, Area, i);
+
+		if (address >= area->low && address < area->high)
+			return area;
+	}
+	return NULL;
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	GArray *threads = g_array_new(false, false, sizeof(pid_t));
+
+	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+		pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+
+		g_array_append_val(threads, tid);
+	}
+	return threads;
+}

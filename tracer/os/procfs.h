@@ -1,0 +1,27 @@
+/* What /proc says of a thread. Each answer is empty if the thread is gone. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct {
+	uint64_t low, high, offset, inode;
+	bool executable, shared;
+	char *path; /* empty for anonymous memory */
+} Area;
+
+GArray *areas_new(void);
+/* An array of Area, by address. */
+GArray *procfs_areas(pid_t tid);
+const Area *areas_find(const GArray *areas, uint64_t address);
+
+/* The whole of /proc/TID/NAME, or NULL. The caller frees it. */
+char *procfs_read(pid_t tid, const char *name);
+/* Where the link /proc/TID/NAME leads, or NULL. The caller frees it. */
+char *procfs_link(pid_t tid, const char *name);
+/* The number on a line of the file `status`, which may be NULL. */
+uint64_t procfs_field(const char *status, const char *name, unsigned base);
+/* An array of pid_t. */
+GArray *procfs_threads(pid_t pid);

@@ -1,0 +1,10 @@
+/* Runs a program's seccomp filters ahead of the kernel, so that no call of ours is ever refused. */
+#pragma once
+
+#include <glib.h>
+#include <linux/seccomp.h>
+#include <stdbool.h>
+
+/* `filters` holds GBytes of struct sock_filter. An empty filter stands for one that is not known.
+ */
+bool seccomp_allows(const GPtrArray *filters, const struct seccomp_data *call);

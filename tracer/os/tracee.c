@@ -1,0 +1,296 @@
+#include "tracer/os/tracee.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Stops that came while one thread was waited for. */
+static GQueue queued = G_QUEUE_INIT;
+
+static long call_ptrace(int request, pid_t tid, uintptr_t address, uintptr_t data)
+{
+	return syscall(SYS_ptrace, request, tid, address, data);
+}
+
+static void request(Tracee *tracee, int request, uintptr_t address, uintptr_t data)
+{
+	if (call_ptrace(request, tracee->tid, address, data) < 0)
+		tracee->lost = true;
+}
+
+bool tracee_seize(pid_t tid)
+{
+	return call_ptrace(PTRACE_SEIZE, tid, 0,
+			   PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
+				   PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE |
+				   PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT) == 0;
+}
+
+void tracee_deinit(Tracee *tracee)
+{
+	g_slist_free_full(tracee->resent, g_free);
+}
+
+static StopKind decode_status(int status)
+{
+	if (!WIFSTOPPED(status))
+		return STOP_GONE;
+	switch (status >> 16) {
+	case PTRACE_EVENT_STOP:
+		return WSTOPSIG(status) == SIGTRAP ? STOP_INTERRUPT : STOP_GROUP;
+	case PTRACE_EVENT_CLONE:
+	case PTRACE_EVENT_FORK:
+		return STOP_FORK;
+	case PTRACE_EVENT_VFORK:
+		return STOP_VFORK;
+	case PTRACE_EVENT_VFORK_DONE:
+		return STOP_VFORK_DONE;
+	case PTRACE_EVENT_EXEC:
+		return STOP_EXEC;
+	case PTRACE_EVENT_EXIT:
+		return STOP_EXITING;
+	default:
+		return WSTOPSIG(status) == (SIGTRAP | 0x80) ? STOP_SYSCALL : STOP_SIGNAL;
+	}
+}
+
+static bool wait_for_any(Stop *stop)
+{
+	stop->tid = waitpid(-1, &stop->status, __WALL | __WNOTHREAD);
+	if (stop->tid < 0)
+		return false;
+	stop->kind = decode_status(stop->status);
+	/* An exec or the leader's end waits for this thread, and we may be waiting for those. */
+	if (stop->kind == STOP_EXITING)
+		call_ptrace(PTRACE_CONT, stop->tid, 0, 0);
+	return true;
+}
+
+bool tracee_next_stop(pid_t tid, Stop *stop)
+{
+	for (GList *link = queued.head; link; link = link->next) {
+		*stop = *(Stop *)link->data;
+		if (tid == 0 || stop->tid == tid) {
+			g_free(link->data);
+			g_queue_delete_link(&queued, link);
+			return true;
+		}
+	}
+	while (wait_for_any(stop)) {
+		if (tid == 0 || stop->tid == tid)
+			return true;
+		g_queue_push_tail(&queued, g_memdup2(stop, sizeof *stop));
+	}
+	return false;
+}
+
+void tracee_repeat_stop(const Stop *stop)
+{
+	g_queue_push_head(&queued, g_memdup2(stop, sizeof *stop));
+}
+
+void tracee_enter_stop(Tracee *tracee, const Stop *stop)
+{
+	tracee->stop = stop->kind;
+	tracee->lost = stop->kind == STOP_EXITING || stop->kind == STOP_GONE;
+	tracee->has_registers = tracee->registers_changed = false;
+}
+
+const struct user_regs_struct *tracee_registers(Tracee *tracee)
+{
+	if (!tracee->has_registers)
+		request(tracee, PTRACE_GETREGS, 0, (uintptr_t)&tracee->registers);
+	tracee->has_registers = true;
+	return &tracee->registers;
+}
+
+struct user_regs_struct *tracee_change_registers(Tracee *tracee)
+{
+	tracee_registers(tracee);
+	tracee->registers_changed = true;
+	return &tracee->registers;
+}
+
+unsigned long long *tracee_register(struct user_regs_struct *registers, Register number)
+{
+	struct user_regs_struct *r = registers;
+	unsigned long long *fields[REGISTER_COUNT] = { &r->rax, &r->rcx, &r->rdx, &r->rbx,
+						       &r->rsp, &r->rbp, &r->rsi, &r->rdi,
+						       &r->r8,	&r->r9,	 &r->r10, &r->r11,
+						       &r->r12, &r->r13, &r->r14, &r->r15 };
+
+	return fields[number];
+}
+
+Registers tracee_general_registers(Tracee *tracee)
+{
+	Registers registers;
+
+	tracee_registers(tracee);
+	for (Register number = 0; number < REGISTER_COUNT; number++)
+		registers.value[number] = *tracee_register(&tracee->registers, number);
+	return registers;
+}
+
+uint64_t tracee_event_message(Tracee *tracee)
+{
+	unsigned long message = 0;
+
+	request(tracee, PTRACE_GETEVENTMSG, 0, (uintptr_t)&message);
+	return message;
+}
+
+bool tracee_at_syscall_entry(Tracee *tracee)
+{
+	return tracee_event_message(tracee) == PTRACE_SYSCALL_INFO_ENTRY;
+}
+
+siginfo_t tracee_signal(Tracee *tracee)
+{
+	siginfo_t signal = { 0 };
+
+	request(tracee, PTRACE_GETSIGINFO, 0, (uintptr_t)&signal);
+	for (GSList *link = tracee->resent; link; link = link->next) {
+		siginfo_t *original = link->data;
+
+		if (signal.si_code == SI_TKILL && signal.si_signo == original->si_signo) {
+			signal = *original;
+			tracee->resent = g_slist_delete_link(tracee->resent, link);
+			g_free(original);
+			break;
+		}
+	}
+	return signal;
+}
+
+uint64_t tracee_signal_mask(Tracee *tracee)
+{
+	uint64_t mask = 0;
+
+	request(tracee, PTRACE_GETSIGMASK, sizeof mask, (uintptr_t)&mask);
+	return mask;
+}
+
+void tracee_set_signal_mask(Tracee *tracee, uint64_t mask)
+{
+	request(tracee, PTRACE_SETSIGMASK, sizeof mask, (uintptr_t)&mask);
+}
+
+/* The kernel resets the handler of such a signal if an instruction raises it while it is blocked.
+ */
+static const uint64_t FAULTS = SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) |
+			       SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE);
+
+uint64_t tracee_block_signals(Tracee *tracee)
+{
+	uint64_t mask = tracee_signal_mask(tracee);
+
+	tracee_set_signal_mask(tracee, ~FAULTS);
+	return mask;
+}
+
+bool signal_is_fault(const siginfo_t *signal)
+{
+	return signal->si_signo > 0 && (SIGNAL_BIT(signal->si_signo) & FAULTS) &&
+	       signal->si_code > 0;
+}
+
+bool tracee_has_pending_trap(Tracee *tracee)
+{
+	struct __ptrace_peeksiginfo_args next = { .nr = 1 };
+	siginfo_t signal;
+
+	while (call_ptrace(PTRACE_PEEKSIGINFO, tracee->tid, (uintptr_t)&next, (uintptr_t)&signal) ==
+	       1) {
+		if (signal_is_fault(&signal) || (signal.si_signo == SIGSTOP && signal.si_code > 0))
+			return true;
+		next.off++;
+	}
+	return false;
+}
+
+GBytes *tracee_seccomp_filter(Tracee *tracee, unsigned index)
+{
+	struct sock_filter program[BPF_MAXINSNS];
+	long length =
+		call_ptrace(PTRACE_SECCOMP_GET_FILTER, tracee->tid, index, (uintptr_t)program);
+
+	return length > 0 ? g_bytes_new(program, (size_t)length * sizeof *program) : NULL;
+}
+
+void tracee_resend(Tracee *tracee, const siginfo_t *signal)
+{
+	tracee->resent = g_slist_append(tracee->resent, g_memdup2(signal, sizeof *signal));
+	tgkill(tracee->pid, tracee->tid, signal->si_signo);
+}
+
+static void leave_stop(Tracee *tracee, int how, const siginfo_t *signal)
+{
+	int number = 0;
+
+	/* A lost thread may be in a stop that is yet to be reported. */
+	if (tracee->lost)
+		return;
+	if (tracee->registers_changed)
+		request(tracee, PTRACE_SETREGS, 0, (uintptr_t)&tracee->registers);
+	if (signal && tracee->stop == STOP_SIGNAL) {
+		request(tracee, PTRACE_SETSIGINFO, 0, (uintptr_t)signal);
+		number = signal->si_signo;
+	} else if (signal) {
+		tracee_resend(tracee, signal);
+	}
+	request(tracee, how, 0, (uintptr_t)number);
+	tracee->has_registers = tracee->registers_changed = false;
+}
+
+static const int RESUME_REQUESTS[] = {
+	[RESUME_RUN] = PTRACE_CONT,
+	[RESUME_TO_SYSCALL] = PTRACE_SYSCALL,
+	[RESUME_STEP] = PTRACE_SINGLESTEP,
+};
+
+void tracee_resume(Tracee *tracee, Resume how, const siginfo_t *signal)
+{
+	if (tracee->needs_interrupt)
+		tracee_interrupt(tracee);
+	tracee->needs_interrupt = false;
+	leave_stop(tracee, RESUME_REQUESTS[how], signal);
+}
+
+void tracee_listen(Tracee *tracee)
+{
+	leave_stop(tracee, PTRACE_LISTEN, NULL);
+}
+
+void tracee_detach(Tracee *tracee, const siginfo_t *signal)
+{
+	leave_stop(tracee, PTRACE_DETACH, signal);
+}
+
+void tracee_interrupt(Tracee *tracee)
+{
+	call_ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
+}
+
+bool tracee_run(Tracee *tracee, Resume how)
+{
+	Stop stop;
+
+	do {
+		tracee->needs_interrupt |= tracee->stop == STOP_GROUP;
+		leave_stop(tracee, RESUME_REQUESTS[how], NULL);
+		while (!tracee->lost && !tracee_next_stop(tracee->tid, &stop))
+			tracee->lost = errno != EINTR;
+		if (tracee->lost)
+			return false;
+		tracee_enter_stop(tracee, &stop);
+	} while (stop.kind == STOP_GROUP || stop.kind == STOP_INTERRUPT);
+	if (stop.kind == STOP_SIGNAL || stop.kind == STOP_SYSCALL)
+		return true;
+	tracee_repeat_stop(&stop);
+	tracee->lost = true;
+	return false;
+}

@@ -1,0 +1,93 @@
+/*
+ * A traced thread. This is the one file that calls ptrace. A thread can be killed at any moment, so
+ * a request that fails only marks it lost; its end is reported as a stop like any other.
+ */
+#pragma once
+
+#include <glib.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/user.h>
+
+#include "tracer/probe/block.h"
+
+typedef enum {
+	STOP_SIGNAL,
+	STOP_GROUP,	/* job control has stopped the process */
+	STOP_INTERRUPT, /* we asked for it, the thread is new, or job control has let it go on */
+	STOP_SYSCALL,
+	STOP_FORK, /* also for a new thread */
+	STOP_VFORK,
+	STOP_VFORK_DONE,
+	STOP_EXEC,
+	STOP_EXITING, /* it has been resumed already */
+	STOP_GONE,
+} StopKind;
+
+typedef struct {
+	pid_t tid;
+	StopKind kind;
+	int status; /* the wait status */
+} Stop;
+
+typedef enum {
+	RESUME_RUN,
+	RESUME_TO_SYSCALL,
+	RESUME_STEP,
+} Resume;
+
+typedef struct {
+	pid_t tid;
+	StopKind stop; /* the last one */
+	bool lost;
+	/* It was taken out of a stop that only the kernel's signal code can finish. */
+	bool needs_interrupt;
+	bool has_registers, registers_changed;
+	struct user_regs_struct registers;
+	GSList *resent; /* siginfo_t of signals that were held back and sent again */
+	pid_t pid;
+} Tracee;
+
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+
+/* Sets errno on failure. */
+bool tracee_seize(pid_t tid);
+void tracee_deinit(Tracee *tracee);
+
+/* The next stop of `tid`, or of any thread for 0. Fails with errno EINTR or ECHILD. */
+bool tracee_next_stop(pid_t tid, Stop *stop);
+/* Makes the stop that a tracee is in the next one to be reported. */
+void tracee_repeat_stop(const Stop *stop);
+void tracee_enter_stop(Tracee *tracee, const Stop *stop);
+
+/* These need a stopped thread. */
+const struct user_regs_struct *tracee_registers(Tracee *tracee);
+struct user_regs_struct *tracee_change_registers(Tracee *tracee);
+unsigned long long *tracee_register(struct user_regs_struct *registers, Register number);
+Registers tracee_general_registers(Tracee *tracee);
+uint64_t tracee_event_message(Tracee *tracee);
+bool tracee_at_syscall_entry(Tracee *tracee);
+siginfo_t tracee_signal(Tracee *tracee);
+uint64_t tracee_signal_mask(Tracee *tracee);
+void tracee_set_signal_mask(Tracee *tracee, uint64_t mask);
+/* Blocks all that does not come from the thread's own instructions. Gives the mask to put back. */
+uint64_t tracee_block_signals(Tracee *tracee);
+bool tracee_has_pending_trap(Tracee *tracee);
+/* The seccomp filter with this index, as struct sock_filter; NULL past the last or without root. */
+GBytes *tracee_seccomp_filter(Tracee *tracee, unsigned index);
+
+/* Sends a signal again that could not be delivered now. tracee_signal() will show it as it was. */
+void tracee_resend(Tracee *tracee, const siginfo_t *signal);
+
+/* `signal` may be NULL. */
+void tracee_resume(Tracee *tracee, Resume how, const siginfo_t *signal);
+void tracee_listen(Tracee *tracee);
+void tracee_detach(Tracee *tracee, const siginfo_t *signal);
+void tracee_interrupt(Tracee *tracee);
+
+/* Resumes it and waits for a signal or system call stop, while other threads' stops queue up. */
+bool tracee_run(Tracee *tracee, Resume how);
+
+/* Whether the thread's own instruction raised the signal. */
+bool signal_is_fault(const siginfo_t *signal);

@@ -1,0 +1,141 @@
+#include "tracer/patch/arming.h"
+
+#include "tracer/patch/detour.h"
+#include "tracer/patch/prepare.h"
+#include "tracer/space/mappings.h"
+
+enum {
+	BATCH_BYTES = 64 * PAGE_BYTES,
+};
+
+/* A run of code that is read, changed here and there, and written back at once. */
+typedef struct {
+	const Space *space;
+	const Mapping *mapping;
+	uint64_t low, high, last_change;
+	uint8_t bytes[BATCH_BYTES];
+} Batch;
+
+static void batch_flush(Batch *batch)
+{
+	if (batch->high > batch->low)
+		memory_write(&batch->space->memory, batch->low, batch->bytes,
+			     batch->last_change + 1 - batch->low);
+	batch->low = batch->high = 0;
+}
+
+/* Addresses must ascend. A page with no change is not written, so it stays shared with the file. */
+static uint8_t *batch_byte(Batch *batch, uint64_t address)
+{
+	if (address >= batch->high ||
+	    page_down(address) > page_down(batch->last_change) + PAGE_BYTES)
+		batch_flush(batch);
+	if (batch->high == 0) {
+		uint64_t high = MIN(address + BATCH_BYTES, batch->mapping->high);
+
+		if (!memory_read(&batch->space->memory, address, batch->bytes, high - address)) {
+			high = address + 1;
+			if (!memory_read(&batch->space->memory, address, batch->bytes, 1))
+				return NULL;
+		}
+		batch->low = address;
+		batch->high = high;
+	}
+	batch->last_change = address;
+	return &batch->bytes[address - batch->low];
+}
+
+static void batch_init(Batch *batch, const Space *space, const Mapping *mapping)
+{
+	batch->space = space;
+	batch->mapping = mapping;
+	batch->low = batch->high = batch->last_change = 0;
+}
+
+uint8_t arming_original_byte(const Mapping *mapping, const Function *function)
+{
+	size_t available;
+	const uint8_t *bytes = binary_bytes(mapping->module->binary, function->address, &available);
+
+	return bytes ? *bytes : INT3;
+}
+
+/* Also decides whether it takes notes from now on. */
+static bool wants_trap(const Space *space, Mapping *mapping, const Function *function)
+{
+	uint8_t watch = module_facts(mapping->module, function)->watch;
+	uint8_t *state = mapping_state(mapping, function);
+
+	if (watch == 0 || function->kind != FUNCTION_ENTRY || !mapping_holds(mapping, function))
+		return false;
+	if (space->recording->started && (watch & WATCH_NOTES))
+		*state |= STATE_NOTING;
+	if (!space->is_patched || (*state & (STATE_ARMED | STATE_NOTES_PATCHED)))
+		return false;
+	return (*state & STATE_NOTING) ||
+	       ((watch & WATCH_SYSCALLS) && !(*state & STATE_SYSCALLS_PATCHED)) ||
+	       ((watch & WATCH_START) && !space->recording->started);
+}
+
+void arming_arm(Space *space, Mapping *mapping)
+{
+	const Module *module = mapping->module;
+	g_autoptr(GPtrArray) detoured = g_ptr_array_new();
+	Batch batch;
+
+	batch_init(&batch, space, mapping);
+	for (size_t i = 0; i < module->count; i++) {
+		const Function *function = &module->functions[i];
+		uint64_t entry = function->address + mapping->bias;
+
+		if (!wants_trap(space, mapping, function))
+			continue;
+		if (moved_at(mapping, entry)) {
+			g_ptr_array_add(detoured, (void *)function);
+			continue;
+		}
+
+		uint8_t *byte = batch_byte(&batch, entry);
+
+		if (byte && *byte == arming_original_byte(mapping, function)) {
+			*byte = INT3;
+			*mapping_state(mapping, function) |= STATE_ARMED | STATE_WAS_ARMED;
+		} else {
+			prepare_give_up(space, mapping, function,
+					"its code in memory is not the file's");
+		}
+	}
+	batch_flush(&batch);
+	for (guint i = 0; i < detoured->len; i++)
+		prepare_function(space, mapping, detoured->pdata[i]);
+}
+
+void arming_disarm(Space *space, Mapping *mapping, const Function *function)
+{
+	uint8_t *state = mapping_state(mapping, function);
+	uint8_t byte = arming_original_byte(mapping, function);
+	uint64_t entry = function->address + mapping->bias;
+	const Detour *detour = detour_at(mapping, entry);
+
+	if ((*state & STATE_ARMED) && !(detour && detour->installed_end > entry))
+		memory_write(&space->memory, entry, &byte, 1);
+	*state &= ~STATE_ARMED;
+}
+
+void arming_undo(Space *space, Mapping *mapping)
+{
+	const Module *module = mapping->module;
+	Batch batch;
+
+	batch_init(&batch, space, mapping);
+	for (size_t i = 0; i < module->count; i++) {
+		const Function *function = &module->functions[i];
+		uint8_t *byte = *mapping_state(mapping, function) & STATE_WAS_ARMED
+					? batch_byte(&batch, function->address + mapping->bias)
+					: NULL;
+
+		if (byte && *byte == INT3)
+			*byte = arming_original_byte(mapping, function);
+	}
+	batch_flush(&batch);
+}

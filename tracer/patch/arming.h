@@ -1,0 +1,13 @@
+/* The int3 on each watched entry, which costs no disassembly until it is hit. */
+#pragma once
+
+#include "tracer/space/space.h"
+
+/* Arms what is to be watched now, and has not been armed or prepared. */
+void arming_arm(Space *space, Mapping *mapping);
+void arming_disarm(Space *space, Mapping *mapping, const Function *function);
+/* Puts back the first byte of each function that was ever armed. Safe in a signal handler. */
+void arming_undo(Space *space, Mapping *mapping);
+
+/* The function's first byte in the file. */
+uint8_t arming_original_byte(const Mapping *mapping, const Function *function);

@@ -1,0 +1,65 @@
+/* The few x86 instructions that stubs are made of. */
+#pragma once
+
+#include "disasm/x86/relocate.h"
+
+typedef enum {
+	OP_ADD_LOAD = 0x03,
+	OP_SUBTRACT_LOAD = 0x2b,
+	OP_COMPARE = 0x39,
+	OP_STORE = 0x89,
+	OP_LOAD = 0x8b,
+	OP_LOAD_ADDRESS = 0x8d,
+} Opcode;
+
+typedef enum {
+	IF_NOT_BELOW = 0x83,
+	IF_NOT_EQUAL = 0x85,
+} Condition;
+
+typedef enum {
+	WORD_32,
+	WORD_64,
+} Width;
+
+typedef enum {
+	OPERAND_REGISTER,
+	OPERAND_MEMORY,	  /* base + displacement */
+	OPERAND_ABSOLUTE, /* at `displacement`, reached from rip */
+	OPERAND_GS,	  /* GS base + base + displacement */
+	OPERAND_GS_WORDS, /* GS base + 8 * base + displacement */
+} OperandKind;
+
+typedef struct {
+	OperandKind kind;
+	Register base;
+	int64_t displacement;
+} Operand;
+
+static inline Operand in_register(Register number)
+{
+	return (Operand){ OPERAND_REGISTER, number, 0 };
+}
+
+static inline Operand at_gs(int64_t offset)
+{
+	return (Operand){ OPERAND_GS, NO_REGISTER, offset };
+}
+
+void assemble(CodeBuffer *code, Opcode opcode, Width width, Register number, Operand operand);
+void assemble_compare_with(CodeBuffer *code, Width width, Operand operand, uint32_t value);
+void assemble_increment(CodeBuffer *code, Operand operand);
+void assemble_jump_through(CodeBuffer *code, Operand operand);
+/* Reaches any address. */
+void assemble_jump(CodeBuffer *code, uint64_t target);
+
+/* Both overwrite rax. */
+void assemble_save_flags(CodeBuffer *code, Operand place);
+void assemble_restore_flags(CodeBuffer *code, Operand place);
+
+/* Gives the branch's end, for assemble_land(). */
+size_t assemble_branch(CodeBuffer *code, Condition condition);
+/* Makes the jump or branch that ends at this offset lead to the end of the code so far. */
+void assemble_land(CodeBuffer *code, size_t branch_end);
+
+void assemble_bytes(CodeBuffer *code, const void *bytes, size_t size);

@@ -1,0 +1,108 @@
+/*
+ * A detour moves a run of instructions into a stub, where events can go between them.
+ *
+ * Wherever one of those instructions began, its replacement holds a byte that traps, even within
+ * the jump to the stub. So nothing depends on knowing every way into the run: a thread that was
+ * stopped there, a signal frame or a jump table lands on a trap, and the controller sends it to the
+ * copy.
+ */
+#pragma once
+
+#include "disasm/x86/code_map.h"
+#include "tracer/probe/event.h"
+#include "tracer/space/space.h"
+
+enum {
+	INT3 = 0xcc,
+	JUMP_LENGTH = 5,
+	SHORT_JUMP_LENGTH = 2,
+	LONGEST_DETOUR = 64,
+	MAX_GUARDS = 16,
+};
+
+typedef enum {
+	WAY_TRAP,  /* an int3 */
+	WAY_JUMP,  /* five bytes */
+	WAY_SHORT, /* two bytes, to a jump in a cave nearby */
+} Way;
+
+/* An instruction whose last four bytes are the distance to its target. */
+typedef struct {
+	uint64_t address;
+	uint8_t length;
+} Hook;
+
+typedef struct {
+	uint64_t start, end;
+	Way way;
+	uint64_t cave;
+	bool cave_is_moved_code;
+	uint64_t installed_end; /* `start` until it is installed */
+	Hook hook;		/* the jump that leads to the stub */
+	uint64_t stub;
+	/* If it starts with a call's event: that Event, and the code after it. */
+	uint64_t entry_event, body;
+	bool is_plain; /* the body holds no event and no jump to another stub */
+} Detour;
+
+/* An instruction that has been changed. With no detour, only its target has. */
+typedef struct {
+	uint64_t detour, copy;
+	uint32_t strays; /* arrivals at its trap */
+	uint8_t bytes[MAX_INSTRUCTION_LENGTH];
+} Moved;
+
+/* The controller's record of an event in a stub. */
+typedef struct {
+	Event event;
+	uint64_t origin; /* the instruction that it belongs to */
+	uint64_t start;	 /* its code, which goes through the trampoline */
+	/* The hook leads to `head`: that code, or a chain of hot stubs that ends in it. */
+	Hook hook;
+	uint64_t head;
+	uint32_t guard_count;
+	uint64_t guarded[MAX_GUARDS]; /* the address that each stub of the chain is for */
+} StubEvent;
+
+/* A place in a stub where the thread's state is the program's own. */
+typedef struct {
+	uint64_t original;
+	/* Not 0 if an event of that instruction has run, so that going on must skip it. */
+	uint64_t resume;
+	bool may_block;
+} Boundary;
+
+/* Bytes to put back. */
+typedef struct {
+	uint64_t address;
+	uint8_t length;
+	uint8_t bytes[LONGEST_DETOUR];
+} Edit;
+
+/* A function's code in one mapping. Addresses in `map` are the file's. */
+typedef struct {
+	Space *space;
+	Mapping *mapping;
+	const Function *function;
+	const CodeMap *map;
+} Code;
+
+static inline Code code_of(Space *space, Mapping *mapping, const Function *function)
+{
+	return (Code){ space, mapping, function, code_map_of(mapping->module->binary, function) };
+}
+
+static inline uint64_t code_address(const Code *code, const Instruction *instruction)
+{
+	return instruction->address + code->mapping->bias;
+}
+
+static inline Detour *detour_at(const Mapping *mapping, uint64_t start)
+{
+	return g_hash_table_lookup(mapping->detours, KEY(start));
+}
+
+static inline Moved *moved_at(const Mapping *mapping, uint64_t address)
+{
+	return g_hash_table_lookup(mapping->moved, KEY(address));
+}

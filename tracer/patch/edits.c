@@ -1,0 +1,152 @@
+#include "tracer/patch/edits.h"
+
+#include <string.h>
+
+#include "tracer/patch/arming.h"
+#include "tracer/space/stub_memory.h"
+
+enum {
+	JUMP = 0xe9,
+	SHORT_JUMP = 0xeb,
+};
+
+void edits_remember(Space *space, Mapping *mapping, uint64_t address, size_t length)
+{
+	Edit edit = { .address = address, .length = (uint8_t)length };
+
+	if (memory_read(&space->memory, address, edit.bytes, length))
+		g_array_append_val(mapping->undo, edit);
+}
+
+/* `traps` is the old code with an int3 at the start of each instruction. */
+static void write_behind_traps(Space *space, uint64_t address, const uint8_t *traps,
+			       size_t trap_length, const uint8_t *bytes, size_t length)
+{
+	if (space->thread_count > 1) {
+		memory_write(&space->memory, address, traps, trap_length);
+		memory_write(&space->memory, address + 1, bytes + 1, length - 1);
+		length = 1;
+	}
+	memory_write(&space->memory, address, bytes, length);
+}
+
+void edits_replace(Space *space, uint64_t address, const uint8_t *bytes, size_t length)
+{
+	if (space->thread_count > 1)
+		g_hash_table_insert(space->rewritten, KEY(address), NULL);
+	write_behind_traps(space, address, (uint8_t[]){ INT3 }, 1, bytes, length);
+}
+
+static void encode_distance(uint8_t *bytes, Hook hook, uint64_t target)
+{
+	uint32_t distance = (uint32_t)(target - hook.address - hook.length);
+
+	memcpy(bytes + hook.length - sizeof distance, &distance, sizeof distance);
+}
+
+void edits_retarget(Space *space, Hook hook, uint64_t target)
+{
+	uint8_t bytes[MAX_INSTRUCTION_LENGTH];
+
+	if (!memory_read(&space->memory, hook.address, bytes, hook.length))
+		return;
+	encode_distance(bytes, hook, target);
+	edits_replace(space, hook.address, bytes, hook.length);
+}
+
+void edits_write_jump(Space *space, uint64_t address, uint64_t target)
+{
+	uint8_t bytes[JUMP_LENGTH] = { JUMP };
+
+	encode_distance(bytes, (Hook){ address, JUMP_LENGTH }, target);
+	memory_write(&space->memory, address, bytes, sizeof bytes);
+}
+
+/* Where a jump at `address` must lead to reach the stub. Sets the detour's hook. */
+static uint64_t route(const Code *code, Detour *detour, uint64_t address, bool by_mirror)
+{
+	detour->hook = (Hook){ address, JUMP_LENGTH };
+	if (!by_mirror)
+		return detour->stub;
+	detour->hook.address = stub_memory_mirror(code->space, code->mapping, address);
+	edits_write_jump(code->space, detour->hook.address, detour->stub);
+	return detour->hook.address;
+}
+
+static void open_cave(const Code *code, Detour *detour)
+{
+	Boundary boundary = { .original = detour->start };
+
+	g_hash_table_insert(code->space->boundaries, KEY(detour->cave),
+			    g_memdup2(&boundary, sizeof boundary));
+	edits_remember(code->space, code->mapping, detour->cave, JUMP_LENGTH);
+	edits_write_jump(code->space, detour->cave,
+			 route(code, detour, detour->cave, detour->cave_is_moved_code));
+}
+
+/* Turns the old bytes from `from` on into `traps`. Gives whether an instruction starts in a jump.
+ */
+static bool mark_starts(const Code *code, const Detour *detour, uint64_t from, uint8_t *traps)
+{
+	bool within_jump = false;
+
+	for (uint64_t address = from; address < detour->end; address++) {
+		if (moved_at(code->mapping, address)) {
+			traps[address - from] = INT3;
+			within_jump |= address > from && address < from + JUMP_LENGTH;
+		}
+	}
+	return within_jump;
+}
+
+void edits_install(const Code *code, Detour *detour)
+{
+	Space *space = code->space;
+	uint64_t from = detour->installed_end;
+	bool is_new = from == detour->start;
+	size_t length =
+		MAX(detour->end - from, is_new && detour->way == WAY_JUMP ? JUMP_LENGTH : 0);
+	uint8_t traps[LONGEST_DETOUR], bytes[LONGEST_DETOUR];
+
+	if (!is_new && detour->way != WAY_TRAP)
+		edits_retarget(space, detour->hook, detour->stub);
+	if (length == 0)
+		return;
+	length = MAX(length, is_new && detour->way == WAY_SHORT ? SHORT_JUMP_LENGTH : 0);
+	detour->installed_end = detour->end;
+	edits_remember(space, code->mapping, from, length);
+	if (!memory_read(&space->memory, from, traps, length))
+		return;
+
+	bool by_mirror = mark_starts(code, detour, from, traps);
+
+	if (!is_new || detour->way == WAY_TRAP) {
+		memory_write(&space->memory, from, traps, length);
+		return;
+	}
+	memset(bytes, INT3, length);
+	if (detour->way == WAY_JUMP) {
+		bytes[0] = JUMP;
+		encode_distance(bytes, (Hook){ from, JUMP_LENGTH },
+				route(code, detour, from, by_mirror));
+	} else {
+		open_cave(code, detour);
+		bytes[0] = SHORT_JUMP;
+		bytes[1] = (uint8_t)(detour->cave - from - SHORT_JUMP_LENGTH);
+	}
+	write_behind_traps(space, from, traps, length, bytes, length);
+}
+
+void edits_undo_all(Space *space)
+{
+	for (guint i = 0; i < space->mappings->len; i++) {
+		Mapping *mapping = space->mappings->pdata[i];
+
+		for (guint k = mapping->undo->len; k-- > 0;) {
+			const Edit *edit = &g_array_index(mapping->undo, Edit, k);
+
+			memory_write(&space->memory, edit->address, edit->bytes, edit->length);
+		}
+		arming_undo(space, mapping);
+	}
+}

@@ -1,0 +1,94 @@
+#include "tracer/patch/exits.h"
+
+#include "tracer/probe/syscalls.h"
+#include "tracer/space/mappings.h"
+
+static const Function *owner_of(const Code *code)
+{
+	return module_owner(code->mapping->module, code->function);
+}
+
+static bool takes_notes(const Code *code)
+{
+	return *mapping_state(code->mapping, owner_of(code)) & STATE_NOTES_PATCHED;
+}
+
+static UnwindRule rule_at(const Code *code, const Instruction *jump)
+{
+	Inventory *inventory = &code->space->recording->inventory;
+
+	return inventory_site(inventory, inventory_site_id(inventory, code->mapping->module,
+							   jump->address, PLACE_TAIL))
+		->rule;
+}
+
+static bool frame_is_gone(const Code *code, const Instruction *jump)
+{
+	UnwindRule rule = rule_at(code, jump);
+
+	return rule.kind == UNWIND_FRAME && rule.base == RSP && rule.offset == 8 &&
+	       !rule.indirect && rule.return_register == NO_REGISTER;
+}
+
+/* Where the frame cannot be found, the target's entry sees a call from whoever it will return to.
+ */
+static bool is_tail_jump(const Code *code, const Instruction *jump, uint64_t target)
+{
+	Module *module = code->mapping->module;
+	const Function *function = binary_function_at(module->binary, target);
+
+	return function && mapping_holds(code->mapping, function) &&
+	       (function->kind == FUNCTION_PLT || module_entry_at(module, target)) &&
+	       rule_at(code, jump).kind == UNWIND_FRAME;
+}
+
+Exit exit_of(const Code *code, const Instruction *instruction)
+{
+	bool indirect = instruction->kind == INSTRUCTION_JUMP_INDIRECT;
+	uint64_t target = instruction->target;
+
+	if (indirect && module_facts(code->mapping->module, code->function)->is_binder)
+		return EXIT_BOUND;
+	if (!takes_notes(code))
+		return EXIT_NONE;
+	if (indirect)
+		return !instruction->is_switch && frame_is_gone(code, instruction) ? EXIT_INDIRECT
+										   : EXIT_NONE;
+	if (instruction->kind != INSTRUCTION_JUMP && instruction->kind != INSTRUCTION_BRANCH)
+		return EXIT_NONE;
+	if (target == owner_of(code)->address)
+		return EXIT_LOOP;
+	if (target - code->function->address < code->function->size)
+		return EXIT_NONE;
+	return is_tail_jump(code, instruction, target) ? EXIT_TAIL : EXIT_NONE;
+}
+
+bool exit_falls_out(const Code *code, const Instruction *instruction)
+{
+	return instruction == code->map->falls_out && takes_notes(code) &&
+	       is_tail_jump(code, instruction, instruction_end(instruction));
+}
+
+Event exit_event(const Code *code, const Instruction *instruction, uint64_t target)
+{
+	Event event = { .kind = exit_of(code, instruction) == EXIT_BOUND ? EVENT_BOUND : EVENT_TAIL,
+			.place = place_key(code_address(code, instruction), PLACE_TAIL),
+			.target = target };
+
+	if (target == 0) {
+		event.own_low = code->function->address + code->mapping->bias;
+		event.own_size = code->function->size - 1;
+	}
+	return event;
+}
+
+bool is_watched_syscall(const Instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_SYSCALL &&
+	       (instruction->syscall < 0 || syscall_is_watched(instruction->syscall));
+}
+
+bool is_counted_point(const Code *code, const Instruction *instruction)
+{
+	return module_has_point(code->mapping->module, instruction->address) && takes_notes(code);
+}

@@ -1,0 +1,235 @@
+#include "tracer/patch/hot.h"
+
+#include <string.h>
+
+#include "tracer/patch/edits.h"
+#include "tracer/patch/hot_stub.h"
+#include "tracer/patch/window.h"
+#include "tracer/space/mappings.h"
+#include "tracer/space/places.h"
+
+enum {
+	/* A site that is still hot after so many requests has more targets than stubs can serve. */
+	MOST_REQUESTS = 2 * MAX_GUARDS,
+	SLOT_CALL_LENGTH = 6,
+};
+
+static Guard slot_guard(uint64_t slot, uint64_t value)
+{
+	return (Guard){ { OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)slot }, value };
+}
+
+/* A stub that counts the transition into the function at `entry`, if a stub can. */
+static HotStub stub_for_entry(Space *space, const StubEvent *event, const Place *site,
+			      uint64_t entry)
+{
+	const Settings *settings = space->recording->settings;
+	Mapping *mapping = mappings_find(space, entry);
+	const Function *function = mapping_function_at(mapping, entry);
+	HotStub stub = {
+		.function = module_function_id(mapping->module, function),
+		.is_call = event->event.kind == EVENT_CALL,
+		.may_fold = event->event.kind != EVENT_CALL || settings->fold_recursion ||
+			    settings->depth != 0,
+		.slow = event->start,
+		.next = event->start,
+		.callee_code = code_of(space, mapping, function),
+		.dead = liveness_dead_at(mapping->module->binary, function->address),
+	};
+	bool loops = !stub.is_call && stub.function == site->function;
+
+	if (loops || (hot_stub_can_count(site) && space->trust != TRUST_NO_STACK &&
+		      FUNCTION_REQUEST(stub.function) == REQUEST_NONE)) {
+		stub.site = loops ? NULL : site;
+		stub.callee = detour_at(mapping, entry);
+		stub.next = stub.callee->body;
+	}
+	return stub;
+}
+
+static bool holds(Space *space, uint64_t slot, uint64_t value)
+{
+	uint64_t word;
+
+	return slot != 0 && memory_read(&space->memory, slot, &word, sizeof word) && word == value;
+}
+
+/* Makes the call itself lead to the stub, which saves the jumps through the entry. */
+static bool retarget_call(Space *space, HotStub stub, uint64_t return_address, uint64_t entry)
+{
+	Mapping *mapping = mappings_find(space, return_address - 1);
+	const Function *caller = mapping ? mapping_function_at(mapping, return_address - 1) : NULL;
+
+	if (!caller)
+		return false;
+
+	Code code = code_of(space, mapping, caller);
+	const Instruction *call = code_map_find(code.map, return_address - 1 - mapping->bias);
+
+	/* A function may come to take notes later, and will need its first bytes then. */
+	if (!call || call->relative_size != 4 ||
+	    instruction_end(call) + mapping->bias != return_address ||
+	    (call->address - caller->address < JUMP_LENGTH &&
+	     !(*mapping_state(mapping, caller) & STATE_NOTES_PATCHED)))
+		return false;
+
+	bool by_slot = call->kind == INSTRUCTION_CALL_INDIRECT && call->length == SLOT_CALL_LENGTH;
+	uint64_t target = call->target + mapping->bias;
+
+	if (by_slot || (call->kind == INSTRUCTION_CALL && target != entry)) {
+		uint64_t slot = by_slot ? call->target
+					: code_plt_slot(mapping->module->binary, call->target);
+
+		if (slot == 0 || !holds(space, slot + mapping->bias, entry))
+			return false;
+		stub.guards[stub.guard_count++] = slot_guard(slot + mapping->bias, entry);
+		stub.otherwise = target;
+		stub.otherwise_is_slot = by_slot;
+		/* The ABI says so of a call that may go anywhere. */
+		stub.dead.flags = true;
+	} else if (call->kind != INSTRUCTION_CALL) {
+		return false;
+	}
+	if (moved_at(mapping, code_address(&code, call)))
+		return false;
+
+	uint64_t address = hot_stub_write(space, mapping, &stub);
+	/* The prefix pads a direct call to the old one's length, as linkers do. */
+	uint8_t bytes[MAX_INSTRUCTION_LENGTH] = { 0x67, 0xe8 };
+	uint32_t distance = (uint32_t)(address - return_address);
+
+	if (address == 0 || !window_claim(&code, call))
+		return false;
+	if (!by_slot)
+		memcpy(bytes, moved_at(mapping, code_address(&code, call))->bytes, call->length);
+	memcpy(bytes + call->length - sizeof distance, &distance, sizeof distance);
+	edits_replace(space, code_address(&code, call), bytes, call->length);
+	return true;
+}
+
+/* Puts the stub at the head of the event's chain, unless that has one for the same address. */
+static void add_to_chain(Space *space, StubEvent *event, HotStub stub, uint64_t guarded)
+{
+	for (uint32_t i = 0; i < event->guard_count; i++) {
+		if (event->guarded[i] == guarded)
+			return;
+	}
+	if (event->hook.address == 0 || event->guard_count == MAX_GUARDS ||
+	    stub.next == event->start)
+		return;
+	stub.otherwise = event->head;
+
+	uint64_t address = hot_stub_write(space, mappings_find(space, event->origin), &stub);
+
+	if (address == 0)
+		return;
+	event->guarded[event->guard_count++] = guarded;
+	event->head = address;
+	edits_retarget(space, event->hook, address);
+}
+
+/* Each gives whether the site has all the stubs that it can use. */
+static bool promote_call(Space *space, StubEvent *event, const Place *site)
+{
+	uint64_t return_address = place_address(site->key);
+	HotStub stub = stub_for_entry(space, event, site, event->origin);
+	bool traps = event->hook.address == 0;
+
+	if ((stub.site || traps) && retarget_call(space, stub, return_address, event->origin))
+		return true;
+	stub.guards[stub.guard_count++] = (Guard){ { OPERAND_MEMORY, RSP, 0 }, return_address };
+	add_to_chain(space, event, stub, return_address);
+	return !hot_stub_can_count(site) || space->trust == TRUST_NO_STACK;
+}
+
+static bool promote_jump(Space *space, StubEvent *event, const Outcome *outcome, uint64_t target)
+{
+	uint64_t entry = place_address(outcome->to->key);
+	HotStub stub = stub_for_entry(space, event, outcome->from, entry);
+	bool is_direct = event->event.target != 0;
+	uint64_t slot =
+		target != entry ? places_get(space, place_key(target, PLACE_TARGET))->next : 0;
+
+	if (slot != 0 && mappings_find(space, target) != mappings_find(space, event->origin))
+		return false;
+	if (!is_direct)
+		stub.guards[stub.guard_count++] = (Guard){ at_gs(GS_TARGET), target };
+	if (slot != 0)
+		stub.guards[stub.guard_count++] = slot_guard(slot, entry);
+	stub.dead.flags |= stub.guard_count > 0;
+	add_to_chain(space, event, stub, entry);
+	return is_direct;
+}
+
+static bool promote_point(Space *space, StubEvent *event, const Place *site, uint64_t after_event)
+{
+	Mapping *mapping = mappings_find(space, event->origin);
+	HotStub stub = { .site = site,
+			 .function = FUNCTION_POINT,
+			 .slow = event->start,
+			 .next = after_event,
+			 .dead = liveness_dead_at(mapping->module->binary,
+						  event->origin - mapping->bias) };
+
+	if (hot_stub_can_count(site))
+		add_to_chain(space, event, stub, event->origin);
+	return true;
+}
+
+void hot_promote(Space *space, StubEvent *event, const Outcome *outcome, uint64_t target)
+{
+	const Place *site = outcome->from;
+	bool settled = false;
+
+	if (!site || (site->flags & PLACE_SETTLED))
+		return;
+	if (event->event.kind == EVENT_CALL)
+		settled = promote_call(space, event, site);
+	else if (event->event.kind == EVENT_POINT)
+		settled = promote_point(space, event, site, outcome->next);
+	else if (outcome->to)
+		settled = promote_jump(space, event, outcome, target);
+	if (settled || places_count_request(space, site) > MOST_REQUESTS)
+		places_set_settled(space, site->key, true);
+}
+
+static bool within(Range range, uint64_t address)
+{
+	return address >= range.low && address <= range.high;
+}
+
+void hot_forget(Space *space, Range range)
+{
+	GHashTableIter iterator;
+	StubEvent *event;
+	void *address;
+
+	g_hash_table_iter_init(&iterator, space->events);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&event)) {
+		if (within(range, event->origin)) {
+			g_hash_table_iter_remove(&iterator);
+			continue;
+		}
+		for (uint32_t i = 0; i < event->guard_count; i++) {
+			if (!within(range, event->guarded[i]))
+				continue;
+			event->guard_count = 0;
+			event->head = event->start;
+			edits_retarget(space, event->hook, event->start);
+			places_set_settled(space, event->event.place, false);
+		}
+	}
+
+	Boundary *boundary;
+
+	g_hash_table_iter_init(&iterator, space->boundaries);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&boundary)) {
+		if (within(range, boundary->original))
+			g_hash_table_iter_remove(&iterator);
+	}
+	g_hash_table_iter_init(&iterator, space->rewritten);
+	while (g_hash_table_iter_next(&iterator, &address, NULL)) {
+		if (within(range, GPOINTER_TO_SIZE(address)))
+			g_hash_table_iter_remove(&iterator);
+	}
+}

@@ -1,0 +1,10 @@
+/* Gives a site that is hot a stub of its own, and finds where to hang it. */
+#pragma once
+
+#include "tracer/patch/detour.h"
+
+/* `target` is where a jump was going. */
+void hot_promote(Space *space, StubEvent *event, const Outcome *outcome, uint64_t target);
+
+/* Unhooks the stubs that are for addresses which have been unmapped. */
+void hot_forget(Space *space, Range range);

@@ -1,0 +1,37 @@
+/* The code of a hot stub, which counts one transition from one site without leaving the stub. */
+#pragma once
+
+#include "disasm/x86/liveness.h"
+#include "tracer/patch/assembler.h"
+#include "tracer/patch/detour.h"
+
+/* A word that must have this value, or the thread is not going where the stub is for. */
+typedef struct {
+	Operand word;
+	uint64_t value;
+} Guard;
+
+typedef struct {
+	Guard guards[2];
+	size_t guard_count;
+	uint64_t otherwise;	/* where to go if a guard fails */
+	bool otherwise_is_slot; /* or rather, the word to jump through */
+
+	const Place *site; /* NULL to count nothing */
+	uint32_t function;
+	bool is_call; /* a return address has been pushed since the site's rule held */
+	bool may_fold;
+	uint64_t slow; /* the event's code, for all that the stub cannot do */
+
+	DeadState dead;
+	uint64_t next;
+	/* The detour whose body is at `next`, to be copied in if it can be; or NULL. */
+	const Detour *callee;
+	Code callee_code;
+} HotStub;
+
+/* Whether a stub can find the note of the frame at this site. */
+bool hot_stub_can_count(const Place *site);
+
+/* Writes it in reach of `mapping`. Gives its address, or 0. */
+uint64_t hot_stub_write(Space *space, Mapping *mapping, const HotStub *stub);

@@ -1,0 +1,258 @@
+#include "tracer/patch/prepare.h"
+
+#include "tracer/patch/arming.h"
+#include "tracer/patch/edits.h"
+#include "tracer/patch/exits.h"
+#include "tracer/patch/stubs.h"
+#include "tracer/patch/window.h"
+#include "tracer/space/mappings.h"
+#include "tracer/space/places.h"
+
+/* The code of one function, and the other functions whose middle it jumps into. */
+typedef struct {
+	GPtrArray *pieces, *entered;
+} Survey;
+
+static void add_once(GPtrArray *array, const void *element)
+{
+	if (!g_ptr_array_find(array, element, NULL))
+		g_ptr_array_add(array, (void *)element);
+}
+
+static void survey_transfer(Survey *survey, Mapping *mapping, const Function *owner,
+			    const Instruction *transfer)
+{
+	Module *module = mapping->module;
+	const Function *target = mapping_function_at(mapping, transfer->target + mapping->bias);
+
+	if (!target || target->kind == FUNCTION_PLT || module_entry_at(module, transfer->target))
+		return;
+	if (transfer->kind == INSTRUCTION_CALL) {
+		module_facts(module, owner)->calls_itself |= module_owner(module, target) == owner;
+		return;
+	}
+	if (module_owner(module, target)->kind == FUNCTION_FRAGMENT)
+		module_facts(module, target)->adopter = owner->index + 1;
+	if (module_owner(module, target) == owner)
+		add_once(survey->pieces, target);
+	else
+		add_once(survey->entered, target);
+}
+
+static void survey_function(Survey *survey, Mapping *mapping, const Function *owner)
+{
+	for (const Function *piece = owner; piece; piece = piece->next_fragment) {
+		if (mapping_holds(mapping, piece))
+			add_once(survey->pieces, piece);
+	}
+	for (guint i = 0; i < survey->pieces->len; i++) {
+		const Function *piece = survey->pieces->pdata[i];
+		const CodeMap *map = code_map_of(mapping->module->binary, piece);
+
+		for (size_t k = 0; k < map->count; k++) {
+			const Instruction *instruction = &map->instructions[k];
+			bool inside = instruction->target - piece->address < piece->size;
+
+			if (instruction->kind == INSTRUCTION_CALL ||
+			    (!inside && (instruction->kind == INSTRUCTION_JUMP ||
+					 instruction->kind == INSTRUCTION_BRANCH)))
+				survey_transfer(survey, mapping, owner, instruction);
+		}
+	}
+}
+
+/* Whether the jump has room to lead anywhere, and nothing else needs it moved. */
+static bool can_retarget(const Code *code, const Instruction *jump)
+{
+	return jump->relative_size == 4 && !is_counted_point(code, jump) &&
+	       !exit_falls_out(code, jump) && !moved_at(code->mapping, code_address(code, jump));
+}
+
+static void plan(const Code *code, const Instruction *instruction, WindowShape shape,
+		 GPtrArray *detours)
+{
+	Detour *detour = window_plan(code, instruction, shape);
+
+	if (detour)
+		add_once(detours, detour);
+}
+
+static void retarget_exits(const Code *code)
+{
+	for (size_t i = 0; i < code->map->count; i++) {
+		const Instruction *jump = &code->map->instructions[i];
+		Exit exit = jump->relative_size == 4 ? exit_of(code, jump) : EXIT_NONE;
+
+		if ((exit != EXIT_TAIL && exit != EXIT_LOOP) || !window_claim(code, jump))
+			continue;
+		if (exit == EXIT_TAIL)
+			stubs_build_for_jump(code, jump);
+		else
+			edits_retarget(
+				code->space, (Hook){ code_address(code, jump), jump->length },
+				detour_at(code->mapping, jump->target + code->mapping->bias)->body);
+	}
+}
+
+/* All windows are chosen before any stub is written, since a later one may extend an earlier. */
+static bool patch_piece(const Code *code, Detour *entry)
+{
+	g_autoptr(GPtrArray) detours = g_ptr_array_new();
+
+	if (entry)
+		g_ptr_array_add(detours, entry);
+	for (size_t i = 0; i < code->map->count; i++) {
+		const Instruction *instruction = &code->map->instructions[i];
+		Exit exit = exit_of(code, instruction);
+		bool is_direct = exit == EXIT_TAIL || exit == EXIT_LOOP;
+
+		if (is_counted_point(code, instruction) || exit_falls_out(code, instruction) ||
+		    (exit != EXIT_NONE && !(is_direct && can_retarget(code, instruction))))
+			plan(code, instruction, WINDOW_AROUND, detours);
+		else if (is_watched_syscall(instruction))
+			plan(code, instruction, WINDOW_UP_TO, detours);
+	}
+	for (guint i = 0; i < detours->len; i++) {
+		if (!stubs_build(code, detours->pdata[i]))
+			return false;
+	}
+	retarget_exits(code);
+	return true;
+}
+
+void prepare_give_up(Space *space, Mapping *mapping, const Function *function, const char *reason)
+{
+	Binary *binary = mapping->module->binary;
+
+	*mapping_state(mapping, function) &= ~(STATE_NOTING | STATE_NOTES_PATCHED);
+	if (module_facts(mapping->module, function)->watch & WATCH_CALLS)
+		profile_add_skipped(space->recording->inventory.profile,
+				    binary_function_name(binary, function), binary_name(binary),
+				    reason);
+}
+
+static Detour *plan_entry(const Code *code)
+{
+	const Instruction *first = code_map_find(code->map, code->function->address);
+	bool traps = code->space->recording->settings->engine == ENGINE_TRAP;
+	Detour *entry =
+		first ? window_plan(code, first, traps ? WINDOW_ONE_TRAP : WINDOW_FROM) : NULL;
+
+	if (!entry)
+		prepare_give_up(code->space, code->mapping, code->function,
+				"its first instruction cannot be moved");
+	return entry;
+}
+
+static void patch_function(Space *space, Mapping *mapping, const Function *owner,
+			   const Survey *survey)
+{
+	uint8_t *state = mapping_state(mapping, owner);
+
+	for (guint i = 0; i < survey->pieces->len; i++) {
+		Code code = code_of(space, mapping, survey->pieces->pdata[i]);
+		bool has_entry = code.function == owner && (*state & STATE_NOTES_PATCHED);
+
+		if (!patch_piece(&code, has_entry ? plan_entry(&code) : NULL))
+			break;
+	}
+	arming_disarm(space, mapping, owner);
+}
+
+void prepare_function(Space *space, Mapping *mapping, const Function *function)
+{
+	const Function *owner = module_owner(mapping->module, function);
+	const FunctionFacts *facts = module_facts(mapping->module, owner);
+	uint8_t *state = mapping_state(mapping, owner);
+	bool needs_notes = (*state & STATE_NOTING) && !(*state & STATE_NOTES_PATCHED);
+
+	if (!needs_notes && !(*state & STATE_ARMED))
+		return;
+	if ((facts->watch & WATCH_START) && !space->recording->started)
+		return;
+	*state |= STATE_SYSCALLS_PATCHED | (needs_notes ? STATE_NOTES_PATCHED : 0);
+	space->recording->stats.prepared++;
+
+	g_autoptr(GPtrArray) pieces = g_ptr_array_new();
+	g_autoptr(GPtrArray) entered = g_ptr_array_new();
+	Survey survey = { pieces, entered };
+
+	survey_function(&survey, mapping, owner);
+	if (space->is_patched)
+		patch_function(space, mapping, owner, &survey);
+	for (guint i = 0; needs_notes && i < pieces->len; i++) {
+		if (*mapping_state(mapping, pieces->pdata[i]) & STATE_SITES_KNOWN)
+			places_refresh(space, mapping, pieces->pdata[i]);
+		else
+			places_learn_calls(space, mapping, pieces->pdata[i]);
+	}
+	for (guint i = 0; i < entered->len; i++)
+		prepare_function(space, mapping, entered->pdata[i]);
+}
+
+uint64_t prepare_tail_target(Space *space, Mapping *mapping, const Function *function)
+{
+	uint64_t entry = function->address + mapping->bias;
+	uint8_t *state = mapping_state(mapping, function);
+
+	/* The vDSO cannot be written to, and calls nothing. */
+	if (mapping->module->is_vdso)
+		return 0;
+	*state |= STATE_NOTING;
+	prepare_function(space, mapping, function);
+	if (!(*state & STATE_NOTING) || space->recording->error)
+		return 0;
+	return space->is_patched ? detour_at(mapping, entry)->body : entry;
+}
+
+bool prepare_binder(Space *space, Mapping *mapping)
+{
+	uint64_t table = binary_plt_got(mapping->module->binary), address;
+
+	/* The ABI puts the binder's address in the third word of the table. */
+	if (table == 0 ||
+	    !memory_read(&space->memory, table + mapping->bias + 16, &address, sizeof address))
+		return false;
+
+	Mapping *loader = mappings_find(space, address);
+	const Function *binder = loader ? mapping_function_at(loader, address) : NULL;
+
+	if (!binder)
+		return false;
+	module_facts(loader->module, binder)->is_binder = true;
+	if (!(*mapping_state(loader, binder) & STATE_BINDER_PATCHED)) {
+		Code code = code_of(space, loader, binder);
+
+		*mapping_state(loader, binder) |= STATE_BINDER_PATCHED;
+		places_refresh(space, loader, binder);
+		return !space->is_patched || patch_piece(&code, NULL);
+	}
+	return true;
+}
+
+void prepare_side_entry(Space *space, Mapping *mapping, uint64_t address)
+{
+	g_autoptr(GPtrArray) branches = g_ptr_array_new();
+
+	code_find_branches_to(mapping->module->binary, address - mapping->bias, branches);
+	for (guint i = 0; i < branches->len; i++) {
+		const Instruction *branch = branches->pdata[i];
+		const Function *function =
+			mapping_function_at(mapping, branch->address + mapping->bias);
+
+		if (!function)
+			continue;
+		/* Its entry comes first, as it has no choice of window. */
+		prepare_function(space, mapping, function);
+
+		Code code = code_of(space, mapping, function);
+		Detour *detour;
+
+		if (can_retarget(&code, branch) && branch->address != function->address &&
+		    window_claim(&code, branch))
+			edits_retarget(space, (Hook){ code_address(&code, branch), branch->length },
+				       moved_at(mapping, address)->copy);
+		else if ((detour = window_plan(&code, branch, WINDOW_AROUND)))
+			stubs_build(&code, detour);
+	}
+}

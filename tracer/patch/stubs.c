@@ -1,0 +1,313 @@
+#include "tracer/patch/stubs.h"
+
+#include "tracer/failure.h"
+#include "tracer/patch/edits.h"
+#include "tracer/patch/exits.h"
+#include "tracer/space/mappings.h"
+#include "tracer/space/stub_memory.h"
+
+#define SAVED_R11 at_gs(GS_REGISTERS + 8 * R11)
+
+/* A moved jump whose event comes after the rest of the stub. */
+typedef struct {
+	const Instruction *jump;
+	Hook hook;
+} LaterEvent;
+
+typedef struct {
+	const Code *code;
+	CodeBuffer *buffer;
+	LaterEvent later[LONGEST_DETOUR];
+	size_t later_count;
+	bool is_plain;
+	bool jumps_to_copies;
+} Writer;
+
+bool stubs_begin(Space *space, Mapping *mapping, CodeBuffer *buffer)
+{
+	*buffer = (CodeBuffer){ .address = stub_memory_next(space, mapping) };
+	if (buffer->address == 0)
+		return fail(&space->recording->error,
+			    "cannot map memory for probes near %s; raise the program's limits on "
+			    "memory (ulimit -v, ulimit -l)",
+			    binary_name(mapping->module->binary));
+	buffer->bytes = g_byte_array_new();
+	return true;
+}
+
+bool stubs_finish(Space *space, CodeBuffer *buffer)
+{
+	g_autoptr(GByteArray) bytes = buffer->bytes;
+
+	if (bytes->len > LONGEST_STUB)
+		return false;
+	/* Even if it failed, since there are records of these addresses. */
+	stub_memory_commit(space, buffer->address, bytes->len);
+	return !buffer->failed &&
+	       memory_write(&space->memory, buffer->address, bytes->data, bytes->len);
+}
+
+static uint64_t here(const Writer *writer)
+{
+	return code_buffer_end(writer->buffer);
+}
+
+static void mark_boundary(const Writer *writer, Boundary boundary)
+{
+	g_hash_table_insert(writer->code->space->boundaries, KEY(here(writer)),
+			    g_memdup2(&boundary, sizeof boundary));
+}
+
+/* The Event follows its code, and the thread goes on after it. Gives the Event's address. */
+static uint64_t write_event(Writer *writer, Event event, const Instruction *origin, Hook hook)
+{
+	CodeBuffer *buffer = writer->buffer;
+	StubEvent record = { .event = event,
+			     .origin = code_address(writer->code, origin),
+			     .start = here(writer),
+			     .hook = hook,
+			     .head = here(writer) };
+
+	assemble(buffer, OP_STORE, WORD_64, R11, SAVED_R11);
+	assemble(buffer, OP_LOAD_ADDRESS, WORD_64, R11,
+		 (Operand){ OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)here(writer) });
+
+	size_t address_end = buffer->bytes->len;
+
+	assemble_jump_through(buffer, at_gs(GS_TRAMPOLINE));
+	while (here(writer) % _Alignof(Event) != 0)
+		assemble_bytes(buffer, (uint8_t[]){ INT3 }, 1);
+	assemble_land(buffer, address_end);
+
+	uint64_t address = here(writer);
+
+	assemble_bytes(buffer, &event, sizeof event);
+	g_hash_table_insert(writer->code->space->events, KEY(address),
+			    g_memdup2(&record, sizeof record));
+	writer->is_plain = false;
+	return address;
+}
+
+/* With a jump before it that hot stubs can be hung on. */
+static void write_hooked_event(Writer *writer, Event event, const Instruction *origin)
+{
+	Hook hook = { here(writer), JUMP_LENGTH };
+
+	code_buffer_add_jump(writer->buffer, hook.address + hook.length);
+	write_event(writer, event, origin, hook);
+}
+
+static void write_syscall_event(Writer *writer, const Instruction *syscall)
+{
+	write_event(writer, (Event){ .kind = EVENT_SYSCALL }, syscall, (Hook){ 0 });
+}
+
+static void write_indirect_exit(Writer *writer, const Instruction *jump, const uint8_t *bytes)
+{
+	uint64_t start = here(writer);
+
+	assemble(writer->buffer, OP_STORE, WORD_64, R11, SAVED_R11);
+	mark_boundary(writer, (Boundary){ code_address(writer->code, jump), start, false });
+
+	Instruction live = *jump;
+
+	live.address += writer->code->mapping->bias;
+	live.target += live.relative_size != 0 ? writer->code->mapping->bias : 0;
+	relocate_load_jump_target(writer->buffer, &live, bytes, R11);
+	assemble(writer->buffer, OP_STORE, WORD_64, R11, at_gs(GS_TARGET));
+	assemble(writer->buffer, OP_LOAD, WORD_64, R11, SAVED_R11);
+	write_hooked_event(writer, exit_event(writer->code, jump, 0), jump);
+}
+
+/* Where a moved jump must lead. */
+static uint64_t jump_target(Writer *writer, const Instruction *jump, Exit exit)
+{
+	const Mapping *mapping = writer->code->mapping;
+	uint64_t target = jump->target + mapping->bias;
+	const Moved *moved = moved_at(mapping, target);
+
+	if (exit == EXIT_LOOP) {
+		writer->is_plain = false;
+		return detour_at(mapping, target)->body;
+	}
+	if (exit == EXIT_TAIL || !moved || moved->detour == 0 || moved->detour == target)
+		return target;
+	writer->is_plain = false;
+	writer->jumps_to_copies = true;
+	return moved->copy != 0 ? moved->copy : target;
+}
+
+static void write_instruction(Writer *writer, const Instruction *instruction, const uint8_t *bytes)
+{
+	Exit exit = exit_of(writer->code, instruction);
+	Instruction live = *instruction;
+	uint64_t start = here(writer), bias = writer->code->mapping->bias;
+
+	if (exit == EXIT_INDIRECT || exit == EXIT_BOUND) {
+		write_indirect_exit(writer, instruction, bytes);
+		return;
+	}
+	live.address += bias;
+	if (live.kind == INSTRUCTION_JUMP || live.kind == INSTRUCTION_BRANCH)
+		live.target = jump_target(writer, instruction, exit);
+	else if (live.relative_size != 0)
+		live.target += bias;
+	relocate_instruction(writer->buffer, &live, bytes);
+	if (exit == EXIT_TAIL) {
+		/* Of a longer copy, the last instruction is a five-byte jump. */
+		uint64_t length = here(writer) - start > 7 ? JUMP_LENGTH : here(writer) - start;
+
+		writer->later[writer->later_count++] =
+			(LaterEvent){ instruction, { here(writer) - length, (uint8_t)length } };
+	}
+	if (live.kind == INSTRUCTION_SYSCALL)
+		mark_boundary(writer, (Boundary){ .original = instruction_end(&live) });
+}
+
+static void write_ending(Writer *writer, const Instruction *last)
+{
+	const Code *code = writer->code;
+	const Instruction *next = code_map_find(code->map, instruction_end(last));
+	uint64_t end = instruction_end(last) + code->mapping->bias;
+
+	if (exit_falls_out(code, last)) {
+		write_hooked_event(writer, exit_event(code, last, end), last);
+	} else if (instruction_falls_through(last)) {
+		if (next && is_watched_syscall(next) && !moved_at(code->mapping, end))
+			write_syscall_event(writer, next);
+		mark_boundary(writer, (Boundary){ .original = end });
+		assemble_jump(writer->buffer, end);
+	}
+	for (size_t i = 0; i < writer->later_count; i++) {
+		LaterEvent later = writer->later[i];
+
+		assemble_land(writer->buffer,
+			      later.hook.address + later.hook.length - writer->buffer->address);
+		write_event(writer,
+			    exit_event(code, later.jump, later.jump->target + code->mapping->bias),
+			    later.jump, later.hook);
+	}
+}
+
+/* With `is_home`, this is the detour's own stub, which traps and jumps are sent to. */
+static void write_body(Writer *writer, const Detour *detour, bool is_home)
+{
+	const Code *code = writer->code;
+	const Instruction *instruction =
+		code_map_find(code->map, detour->start - code->mapping->bias);
+
+	writer->is_plain = true;
+	writer->later_count = 0;
+	for (;; instruction++) {
+		uint64_t address = code_address(code, instruction), start = here(writer);
+		Moved *moved = moved_at(code->mapping, address);
+		bool past_entry = address == detour->start && detour->entry_event != 0;
+		bool has_point = is_counted_point(code, instruction);
+
+		if (is_home)
+			moved->copy = past_entry ? detour->stub : start;
+		if (!past_entry)
+			mark_boundary(writer, (Boundary){ .original = address });
+		if (has_point)
+			write_hooked_event(writer,
+					   (Event){ .kind = EVENT_POINT,
+						    .place = place_key(address, PLACE_POINT) },
+					   instruction);
+		if (is_watched_syscall(instruction))
+			write_syscall_event(writer, instruction);
+		mark_boundary(writer,
+			      (Boundary){ address, past_entry || has_point ? here(writer) : 0,
+					  instruction->kind == INSTRUCTION_SYSCALL });
+		write_instruction(writer, instruction, moved->bytes);
+		if (address + instruction->length == detour->end)
+			break;
+	}
+	write_ending(writer, instruction);
+}
+
+bool stubs_can_copy_body(const Code *code, const Detour *detour, uint64_t address)
+{
+	uint64_t bias = code->mapping->bias;
+
+	for (uint64_t next = detour->start; next < detour->end;) {
+		const Instruction *instruction = code_map_find(code->map, next - bias);
+
+		if (instruction->relative_size != 0 &&
+		    ABS((int64_t)(instruction->target + bias - address)) > INT32_MAX - LONGEST_STUB)
+			return false;
+		next += instruction->length;
+	}
+	return true;
+}
+
+void stubs_copy_body(const Code *code, const Detour *detour, CodeBuffer *buffer)
+{
+	write_body(&(Writer){ .code = code, .buffer = buffer }, detour, false);
+}
+
+Event stubs_entry_event(const Code *code)
+{
+	Module *module = code->mapping->module;
+	bool is_root =
+		binary_unwind_rule(module->binary, code->function->address, false, RULES_FROM_ANY)
+			.kind == UNWIND_OUTERMOST;
+
+	return (Event){ .kind = is_root ? EVENT_ROOT_CALL : EVENT_CALL,
+			.function = module_function_id(module, code->function) };
+}
+
+static void write_stub(Writer *writer, Detour *detour)
+{
+	const Code *code = writer->code;
+
+	g_byte_array_set_size(writer->buffer->bytes, 0);
+	detour->stub = here(writer);
+	if (detour->start == code->function->address + code->mapping->bias &&
+	    (*mapping_state(code->mapping, code->function) & STATE_NOTES_PATCHED)) {
+		mark_boundary(writer, (Boundary){ .original = detour->start });
+		detour->entry_event = write_event(writer, stubs_entry_event(code),
+						  code->map->instructions, (Hook){ 0 });
+		detour->body = here(writer);
+	}
+	write_body(writer, detour, true);
+	detour->is_plain = writer->is_plain;
+}
+
+bool stubs_build(const Code *code, Detour *detour)
+{
+	CodeBuffer buffer;
+	Writer writer = { .code = code, .buffer = &buffer };
+
+	if (!stubs_begin(code->space, code->mapping, &buffer))
+		return false;
+	write_stub(&writer, detour);
+	/* The first time told where each copy is. */
+	if (writer.jumps_to_copies)
+		write_stub(&writer, detour);
+	if (!stubs_finish(code->space, &buffer))
+		return fail(&code->space->recording->error,
+			    "cannot move the instructions of %s; leave it out with --skip",
+			    binary_function_name(code->mapping->module->binary, code->function));
+	edits_install(code, detour);
+
+	StubEvent *entry = g_hash_table_lookup(code->space->events, KEY(detour->entry_event));
+
+	if (entry)
+		entry->hook = detour->hook;
+	return true;
+}
+
+bool stubs_build_for_jump(const Code *code, const Instruction *jump)
+{
+	CodeBuffer buffer;
+	Hook hook = { code_address(code, jump), jump->length };
+
+	if (!stubs_begin(code->space, code->mapping, &buffer))
+		return false;
+	write_event(&(Writer){ .code = code, .buffer = &buffer },
+		    exit_event(code, jump, jump->target + code->mapping->bias), jump, hook);
+	if (!stubs_finish(code->space, &buffer))
+		return false;
+	edits_retarget(code->space, hook, buffer.address);
+	return true;
+}

@@ -1,0 +1,178 @@
+/*
+ * All that one thread records into: its tree and its notes. The files of this folder are
+ * freestanding, and are built into both the controller and the injected code, which work on the
+ * same memory.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "disasm/x86/registers.h"
+#include "tracer/probe/offsets.h"
+
+/* Function ids that stand for no function of a file. */
+enum {
+	FUNCTION_SIGNAL = 1,
+	FUNCTION_TRUNCATED,
+	FUNCTION_CUT,
+	FUNCTION_LAZY, /* a tail jump that waits for the lazy binder */
+	/* These hold a weight of their parent, and are no frames. */
+	FUNCTION_BYTES,
+	FUNCTION_SAMPLES,
+	FUNCTION_POINT,
+	FIRST_FUNCTION,
+};
+
+/* An id's high bits say what the tree must know about it. */
+#define FUNCTION_SILENT (1U << 31) /* is not counted, so a tail jump takes it off the stack */
+#define FUNCTION_PART (1U << 30)
+#define FUNCTION_REQUEST_SHIFT 27
+#define FUNCTION_REQUEST(id) ((Request)((id) >> FUNCTION_REQUEST_SHIFT & 7))
+#define FUNCTION_INDEX(id) ((id) & ((1U << FUNCTION_REQUEST_SHIFT) - 1))
+#define SITE_TAIL (1U << 31)
+#define SITE_INDEX(id) ((id) & ~SITE_TAIL)
+
+/* Which arguments of an allocator give the bytes that it is asked for. */
+typedef enum {
+	REQUEST_NONE,
+	REQUEST_FIRST,
+	REQUEST_SECOND,
+	REQUEST_THIRD,
+	REQUEST_FIRST_BY_SECOND,
+	REQUEST_SECOND_BY_THIRD,
+} Request;
+
+/* A node's distance from the first, in words, which is what x86 can scale an index by. */
+typedef uint32_t NodeRef;
+
+/*
+ * One transition: from the context `parent`, at `site`, into `function`. It leads to `context`,
+ * which is the node itself unless it was folded. Both come before the node.
+ */
+typedef struct {
+	uint64_t count;
+	uint32_t site, function;
+	NodeRef parent, context;
+	NodeRef bucket; /* not the node's own: a slot of the tree's hash table; see tree.h */
+	NodeRef chain;
+} Node;
+
+enum {
+	NODE_WORDS = sizeof(Node) / sizeof(uint64_t),
+	NO_NODE = 0,
+	ROOT_NODE = NODE_WORDS,
+	BUCKET_BITS = 12,
+	BUCKET_REACH = 1 << BUCKET_BITS,
+	REGION_SIZE = 1 << 17,
+};
+
+typedef struct {
+	uint64_t value[REGISTER_COUNT];
+} Registers;
+
+/* REGION_SIZE bytes of stack, and the same amount of notes. */
+typedef struct {
+	uint64_t low;
+	uint64_t number; /* from 1; 0 in a free entry */
+} Region;
+
+/* A frame that a walk has passed, and has yet to find in the tree. */
+typedef struct {
+	uint32_t site, function;
+	NodeRef note;  /* not trusted, but tells who left the frame by tail jumps */
+	uint64_t slot; /* where to note the frame, or 0 */
+} Step;
+
+/* Why an event could not be recorded. Nothing was counted, so it can be tried again. */
+typedef enum {
+	LACKS_NOTHING,
+	LACKS_NODES,
+	LACKS_REGIONS,
+	LACKS_STEPS,
+	LACKS_CONTROLLER,
+} Lack;
+
+typedef enum {
+	TRUST_NO_STACK,	 /* the runtime moves stacks */
+	TRUST_OWN_STACK, /* other threads may have run on the other stacks */
+	TRUST_ANY_STACK,
+} Trust;
+
+typedef struct Header Header;
+
+/* Each side has its own Block, so the controller follows no pointer that the program can change. */
+typedef struct {
+	Header *header;
+	Node *nodes;
+	Step *steps;
+	Region *regions; /* a hash table twice as large as region_capacity */
+	char *notes;
+	void *host;
+	uint64_t stack_low, stack_high; /* the thread's own stack */
+	uint64_t region_anchor;
+	uint32_t node_limit, step_capacity, region_capacity;
+	uint32_t step_count;
+	uint32_t depth;
+	uint32_t checked_frames; /* how far a walk goes on past notes that it could trust */
+	Trust trust;
+	Lack lack;
+	/* After so many events at sites without a stub, one is left to the controller. 0 for never.
+	 */
+	uint32_t heat_limit;
+	bool fold_recursion;
+} Block;
+
+struct Header {
+	/* The region that stubs use: its lowest stack address, and the offset of its notes. */
+	uint64_t window_low, window_offset;
+	uint64_t scratch[2];
+	uint64_t flags;
+	uint64_t target; /* of an indirect jump */
+	uint64_t trampoline, next, event, self;
+	bool stop_requested;
+	bool trap_blocked; /* whether the program means SIGTRAP to be blocked in this thread */
+	uint32_t node_count, region_count;
+	uint32_t heat;
+	uint64_t wait_started; /* the time stamp counter before the last wait with a timeout */
+	_Alignas(64) Registers registers;
+	Block block;
+};
+
+_Static_assert(offsetof(Header, window_offset) == GS_WINDOW_OFFSET &&
+		       offsetof(Header, scratch) == GS_SCRATCH &&
+		       offsetof(Header, flags) == GS_FLAGS &&
+		       offsetof(Header, target) == GS_TARGET &&
+		       offsetof(Header, trampoline) == GS_TRAMPOLINE &&
+		       offsetof(Header, next) == GS_NEXT && offsetof(Header, event) == GS_EVENT &&
+		       offsetof(Header, self) == GS_SELF &&
+		       offsetof(Header, stop_requested) == GS_STOP_REQUESTED &&
+		       offsetof(Header, registers) == GS_REGISTERS,
+	       "offsets.h describes Header");
+
+/* Any reference is safe to follow: one that the program has spoilt gives the empty node. */
+static inline Node *block_node(const Block *block, NodeRef ref)
+{
+	uint32_t index = ref / NODE_WORDS;
+
+	return &block->nodes[index < block->node_limit ? index : 0];
+}
+
+/* The parent; always an earlier node, so that loops over ancestors end. */
+static inline NodeRef block_parent(const Block *block, NodeRef ref)
+{
+	NodeRef parent = block_node(block, ref)->parent;
+
+	return parent < ref ? parent : NO_NODE;
+}
+
+static inline bool block_push_step(Block *block, Step step)
+{
+	if (block->step_count == block->step_capacity) {
+		block->lack = LACKS_STEPS;
+		return false;
+	}
+	block->steps[block->step_count++] = step;
+	return true;
+}

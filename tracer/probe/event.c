@@ -1,0 +1,195 @@
+#include "tracer/probe/event.h"
+
+#include "tracer/probe/notes.h"
+#include "tracer/probe/tree.h"
+#include "tracer/probe/walk.h"
+
+enum {
+	/* How many frames may lie between an allocator and another that it passes its request to.
+	 */
+	ALLOCATOR_NESTING = 4,
+};
+
+static uint64_t requested_bytes(Request request, const Registers *registers)
+{
+	uint64_t first = registers->value[RDI], second = registers->value[RSI];
+	uint64_t third = registers->value[RDX], product;
+
+	if (request == REQUEST_FIRST_BY_SECOND)
+		return __builtin_mul_overflow(first, second, &product) ? 0 : product;
+	if (request == REQUEST_SECOND_BY_THIRD)
+		return __builtin_mul_overflow(second, third, &product) ? 0 : product;
+	if (request == REQUEST_FIRST)
+		return first;
+	return request == REQUEST_SECOND ? second : third;
+}
+
+static bool within_allocator(const Block *block, NodeRef context)
+{
+	for (int i = 0; i < ALLOCATOR_NESTING; i++, context = block_parent(block, context)) {
+		uint32_t function = block_node(block, context)->function;
+
+		if (FUNCTION_REQUEST(function) != REQUEST_NONE)
+			return true;
+		if (function == FUNCTION_SIGNAL)
+			break;
+	}
+	return false;
+}
+
+/* Takes a sample of the events at sites without a stub, so that those get one in order of heat. */
+static inline bool is_hot(Block *block, const Place *site)
+{
+	if ((site->flags & PLACE_SETTLED) || block->heat_limit == 0 ||
+	    ++block->header->heat < block->heat_limit)
+		return false;
+	block->lack = LACKS_CONTROLLER;
+	return true;
+}
+
+/* Counts an arrival at an entry, and notes the new frame. */
+static inline bool arrive(Block *block, NodeRef caller, uint32_t site, uint32_t function,
+			  const Registers *registers)
+{
+	Node *transition = block_node(block, tree_transition(block, caller, site, function));
+	NodeRef *note = notes_at(block, registers->value[RSP], true), bytes = NO_NODE;
+	Request request = FUNCTION_REQUEST(function);
+
+	if (request != REQUEST_NONE && !within_allocator(block, caller))
+		bytes = tree_own_child(block, transition->context, 0, FUNCTION_BYTES);
+	if (!note || block->lack != LACKS_NOTHING)
+		return false;
+	if (bytes != NO_NODE) {
+		uint64_t amount = requested_bytes(request, registers);
+
+		/* No such request can be met, and SQLite's integers are signed. */
+		if (amount <= INT64_MAX)
+			block_node(block, bytes)->count += amount;
+	}
+	transition->count++;
+	*note = transition->context;
+	return true;
+}
+
+static inline bool record_call(Block *block, const Event *event, const Registers *registers,
+			       Outcome *outcome)
+{
+	uint64_t sp = registers->value[RSP], return_address = 1;
+
+	host_read(block, sp, &return_address);
+
+	const Place *from = host_place(block, place_key(return_address, PLACE_RETURN));
+
+	outcome->from = from;
+	return from && !is_hot(block, from) &&
+	       arrive(block, walk_context(block, from, registers, sp + 8), from->site,
+		      event->function, registers);
+}
+
+/* What a jump arrives at, beyond any PLT stub. Sets where it goes on. */
+static const Place *resolve_target(Block *block, uint64_t target, Outcome *outcome)
+{
+	const Place *to = host_place(block, place_key(target, PLACE_TARGET));
+
+	if (to && (to->flags & PLACE_SLOT) && host_read(block, to->next, &target))
+		to = host_place(block, place_key(target, PLACE_TARGET));
+	if (to && to->next != 0 && !(to->flags & PLACE_SLOT))
+		outcome->next = to->next;
+	if (to && (to->flags & PLACE_NOTED))
+		outcome->to = to;
+	return to;
+}
+
+static bool record_tail(Block *block, const Event *event, const Registers *registers,
+			Outcome *outcome)
+{
+	uint64_t sp = registers->value[RSP];
+
+	if (outcome->next - event->own_low - 1 < event->own_size)
+		return true;
+
+	const Place *to = resolve_target(block, outcome->next, outcome);
+	const Place *from = host_place(block, event->place);
+
+	if (!to || !from)
+		return false;
+	if (!(to->flags & (PLACE_NOTED | PLACE_BINDING)))
+		return true;
+	outcome->from = from;
+	if (is_hot(block, from))
+		return false;
+	/* A jump to the function's own entry is a loop. */
+	if (to->function == from->function)
+		return true;
+
+	NodeRef caller = walk_context(block, from, registers, sp);
+
+	if (to->flags & PLACE_NOTED)
+		return arrive(block, caller, from->site, to->function, registers);
+
+	NodeRef lazy = tree_own_child(block, caller, from->site, FUNCTION_LAZY);
+	NodeRef *note = notes_at(block, sp, true);
+
+	if (!note || lazy == NO_NODE)
+		return false;
+	*note = lazy;
+	return true;
+}
+
+/* Finishes the tail jump that had to wait for the binder, if it was one and not a call. */
+static bool record_bound(Block *block, const Registers *registers, Outcome *outcome)
+{
+	NodeRef *note = notes_at(block, registers->value[RSP], false);
+
+	if (!note || block_node(block, *note)->function != FUNCTION_LAZY)
+		return true;
+
+	NodeRef caller = block_parent(block, *note);
+	uint32_t site = block_node(block, *note)->site;
+	const Place *to = resolve_target(block, outcome->next, outcome);
+
+	if (!to)
+		return false;
+	if (outcome->to && to->function != block_node(block, caller)->function)
+		return arrive(block, caller, site, to->function, registers);
+	*note = caller;
+	return true;
+}
+
+/* Adds one to a weight of the running frame's context. */
+static bool record_weight(Block *block, const Event *event, const Registers *registers,
+			  Outcome *outcome)
+{
+	const Place *at = host_place(block, event->place);
+
+	if (!at || is_hot(block, at))
+		return false;
+
+	NodeRef context = walk_context(block, at, registers, registers->value[RSP]);
+	NodeRef weight = event->kind == EVENT_POINT
+				 ? tree_own_child(block, context, at->site, FUNCTION_POINT)
+				 : tree_own_child(block, context, 0, FUNCTION_SAMPLES);
+
+	if (weight == NO_NODE)
+		return false;
+	block_node(block, weight)->count++;
+	outcome->from = at;
+	return true;
+}
+
+bool event_record(Block *block, const Event *event, const Registers *registers, uint64_t target,
+		  Outcome *outcome)
+{
+	block->lack = LACKS_NOTHING;
+	*outcome = (Outcome){ 0 };
+	if (event->kind == EVENT_CALL)
+		return record_call(block, event, registers, outcome);
+	if (event->kind == EVENT_ROOT_CALL)
+		return arrive(block, ROOT_NODE, 0, event->function, registers);
+	if (event->kind == EVENT_POINT || event->kind == EVENT_SAMPLE)
+		return record_weight(block, event, registers, outcome);
+	outcome->next = event->target != 0 ? event->target : target;
+	if (event->kind == EVENT_TAIL)
+		return record_tail(block, event, registers, outcome);
+	return record_bound(block, registers, outcome);
+}

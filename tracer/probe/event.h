@@ -1,0 +1,35 @@
+/* The things that a thread does which are recorded. Every engine records them through this file. */
+#pragma once
+
+#include "tracer/probe/place.h"
+
+typedef enum {
+	EVENT_CALL,	 /* at an entry, with the return address on top of the stack */
+	EVENT_ROOT_CALL, /* at an entry that has no caller */
+	EVENT_TAIL,	 /* at a jump that may leave the function */
+	EVENT_BOUND,	 /* at the lazy binder's jump to the function that it found */
+	EVENT_POINT,
+	EVENT_SAMPLE,
+	EVENT_SYSCALL,
+} EventKind;
+
+typedef struct {
+	uint32_t kind;	   /* EventKind */
+	uint32_t function; /* that a call enters */
+	uint64_t place;	   /* the key of any other event's place */
+	uint64_t target;   /* of a direct jump */
+	uint64_t own_low;  /* an indirect jump to just after this, within own_size, goes nowhere new
+			    */
+	uint32_t own_size;
+} Event;
+
+/* What an event turned out to be. */
+typedef struct {
+	const Place *from; /* the site, if one was counted */
+	const Place *to;   /* the target of a jump to an entry that takes notes */
+	uint64_t next;	   /* where a jump goes on */
+} Outcome;
+
+/* Counts the event, or does nothing and says in block->lack why. `target` is an indirect jump's. */
+bool event_record(Block *block, const Event *event, const Registers *registers, uint64_t target,
+		  Outcome *outcome);

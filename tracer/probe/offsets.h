@@ -1,0 +1,17 @@
+/* Where stubs find things, counted from a thread's GS base. block.h asserts that they are right. */
+#pragma once
+
+#define GS_WINDOW_LOW 0
+#define GS_WINDOW_OFFSET 8
+#define GS_SCRATCH 16 /* two words */
+#define GS_FLAGS 32
+#define GS_TARGET 40
+#define GS_TRAMPOLINE 48
+#define GS_NEXT 56
+#define GS_EVENT 64
+#define GS_SELF 72
+#define GS_STOP_REQUESTED 80
+#define GS_REGISTERS 128
+
+/* The injected code's stack grows down from where the nodes start. */
+#define GS_NODES 8192

@@ -1,0 +1,74 @@
+/* What is known about one address of the program, and what the side that runs this code supplies.
+ */
+#pragma once
+
+#include "disasm/unwind_rule.h"
+#include "tracer/probe/block.h"
+
+/* The ways to be at an address. */
+typedef enum {
+	PLACE_RETURN = 1,
+	PLACE_INTERRUPTED,
+	PLACE_TAIL,  /* at a jump to another function */
+	PLACE_POINT, /* at a counted instruction */
+	PLACE_TARGET /* arriving by a jump */
+} PlaceKind;
+
+enum {
+	PLACE_NOTED = 1 << 0,	/* its function takes notes */
+	PLACE_STUB = 1 << 1,	/* in a PLT: walked through, but no frame */
+	PLACE_BINDING = 1 << 2, /* a tail jump may be passing through to the lazy binder */
+	PLACE_GUESSED = 1 << 3, /* the rule is the frame pointer's, and may lead anywhere */
+	PLACE_SETTLED = 1 << 4, /* no more stubs will be written for it */
+	PLACE_SLOT = 1 << 5,	/* a target that jumps on, through the word at `next` */
+};
+
+typedef struct {
+	uint64_t key;
+	uint32_t site, function;
+	uint32_t flags;
+	union {
+		UnwindRule rule;
+		/* Of a target: where to go once the jump is counted; 0 to go where it was going. */
+		uint64_t next;
+	};
+} Place;
+
+static inline uint64_t place_key(uint64_t address, PlaceKind kind)
+{
+	return address << 3 | kind;
+}
+
+static inline uint64_t place_address(uint64_t key)
+{
+	return key >> 3;
+}
+
+static inline PlaceKind place_kind(uint64_t key)
+{
+	return (PlaceKind)(key & 7);
+}
+
+/* The controller's table of places, as the injected code sees it. It is never full. */
+typedef struct {
+	uint64_t mask;
+	Place places[];
+} PlaceTable;
+
+static inline Place *place_table_slot(PlaceTable *table, uint64_t mask, uint64_t key)
+{
+	uint64_t index = key * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+
+	for (uint64_t left = mask; left > 0; left--, index++) {
+		uint64_t found =
+			__atomic_load_n(&table->places[index & mask].key, __ATOMIC_ACQUIRE);
+
+		if (found == key || found == 0)
+			break;
+	}
+	return &table->places[index & mask];
+}
+
+/* The controller learns what it does not know. The injected code gives NULL, and lacks it. */
+const Place *host_place(Block *block, uint64_t key);
+bool host_read(Block *block, uint64_t address, uint64_t *word);

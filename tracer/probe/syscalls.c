@@ -1,0 +1,108 @@
+#include "tracer/probe/syscalls.h"
+
+#include <asm/prctl.h>
+#include <asm/unistd.h>
+#include <linux/mman.h>
+#include <linux/prctl.h>
+#include <linux/sched.h>
+
+/* The kernel's own headers for signals clash with the C library's. */
+enum {
+	TRAP_SIGNAL = 5,
+	MASK_BLOCK = 0,
+	MASK_UNBLOCK = 1,
+	MASK_SET = 2,
+	ENABLE_SHADOW_STACK = 0x5001,
+};
+
+Register syscall_timeout_argument(uint64_t number)
+{
+	switch (number) {
+	case __NR_epoll_wait:
+	case __NR_epoll_pwait:
+	case __NR_epoll_pwait2:
+	case __NR_semtimedop:
+		return R10;
+	case __NR_rt_sigtimedwait:
+		return RDX;
+	case __NR_io_getevents:
+		return R8;
+	default:
+		return NO_REGISTER;
+	}
+}
+
+bool syscall_is_watched(int number)
+{
+	switch (number) {
+	case __NR_rt_sigprocmask:
+	case __NR_rt_sigaction:
+	case __NR_mmap:
+	case __NR_munmap:
+	case __NR_fork:
+	case __NR_clone:
+	case __NR_clone3:
+	case __NR_seccomp:
+	case __NR_prctl:
+	case __NR_arch_prctl:
+		return true;
+	default:
+		return syscall_timeout_argument((uint64_t)number) != NO_REGISTER;
+	}
+}
+
+bool syscall_forks(Block *block, const Registers *registers)
+{
+	uint64_t number = registers->value[RAX], flags = registers->value[RDI];
+
+	if (number == __NR_clone3 && (flags == 0 || !host_read(block, flags, &flags)))
+		return false;
+	return number == __NR_fork ||
+	       ((number == __NR_clone || number == __NR_clone3) && !(flags & CLONE_VM));
+}
+
+/* An int3 unblocks SIGTRAP before the controller can see that it was blocked. */
+static void note_signal_mask(Block *block, uint32_t how, uint64_t set_address, uint64_t set_size)
+{
+	uint64_t set;
+
+	if (set_address == 0 || set_size != sizeof set || !host_read(block, set_address, &set))
+		return;
+
+	bool has_trap = set >> (TRAP_SIGNAL - 1) & 1;
+
+	if (how == MASK_SET)
+		block->header->trap_blocked = has_trap;
+	else if (has_trap && (how == MASK_BLOCK || how == MASK_UNBLOCK))
+		block->header->trap_blocked = how == MASK_BLOCK;
+}
+
+bool syscall_observe(Block *block, const Registers *registers)
+{
+	const uint64_t *value = registers->value;
+	uint32_t first = (uint32_t)value[RDI];
+
+	switch (value[RAX]) {
+	case __NR_rt_sigprocmask:
+		note_signal_mask(block, first, value[RSI], value[R10]);
+		return false;
+	case __NR_rt_sigaction:
+		return first == TRAP_SIGNAL && value[RSI] != 0;
+	case __NR_mmap:
+		return (value[RDX] & PROT_EXEC) && !(value[R10] & MAP_ANONYMOUS);
+	case __NR_munmap:
+		return host_overlaps_code(block, value[RDI], value[RSI]);
+	case __NR_clone:
+		return (first & CLONE_UNTRACED) || syscall_forks(block, registers);
+	case __NR_seccomp:
+		return true;
+	case __NR_prctl:
+		return first == PR_SET_SECCOMP || first == PR_SET_DUMPABLE;
+	case __NR_arch_prctl:
+		return first == ARCH_SET_GS || first == ENABLE_SHADOW_STACK;
+	default:
+		if (syscall_timeout_argument(value[RAX]) != NO_REGISTER)
+			block->header->wait_started = __builtin_ia32_rdtsc();
+		return syscall_forks(block, registers);
+	}
+}

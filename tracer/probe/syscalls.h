@@ -1,0 +1,19 @@
+/* The program's system calls that matter to ptstack. Probes look at them just before they are made.
+ */
+#pragma once
+
+#include "tracer/probe/place.h"
+
+/* Whether a call with this number may matter. */
+bool syscall_is_watched(int number);
+
+/* The argument that limits a wait which the kernel cannot restart, or NO_REGISTER. */
+Register syscall_timeout_argument(uint64_t number);
+
+/* Whether the call makes a process with a copy of the memory. */
+bool syscall_forks(Block *block, const Registers *registers);
+
+/* Notes what the thread can note itself. Gives true if the controller must see the call. */
+bool syscall_observe(Block *block, const Registers *registers);
+
+bool host_overlaps_code(Block *block, uint64_t address, uint64_t size);

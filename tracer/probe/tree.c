@@ -1,0 +1,140 @@
+#include "tracer/probe/tree.h"
+
+static NodeRef *bucket_of(const Block *block, NodeRef parent, uint32_t site, uint32_t function)
+{
+	return &block_node(block, parent)[tree_bucket_distance(site, function)].bucket;
+}
+
+/* Moves what it finds to the front, which is the only place where stubs look. */
+static inline NodeRef find(const Block *block, NodeRef parent, uint32_t site, uint32_t function)
+{
+	NodeRef *bucket = bucket_of(block, parent, site, function), *link = bucket;
+
+	for (uint32_t left = block->node_limit; *link != NO_NODE && left > 0; left--) {
+		NodeRef ref = *link;
+		Node *node = block_node(block, ref);
+
+		if (node->site == site && node->function == function) {
+			if (link != bucket) {
+				*link = node->chain;
+				node->chain = *bucket;
+				*bucket = ref;
+			}
+			return ref;
+		}
+		link = &node->chain;
+	}
+	return NO_NODE;
+}
+
+/* With NO_NODE for `context`, the new node is a context itself. */
+static NodeRef add(Block *block, NodeRef parent, uint32_t site, uint32_t function, NodeRef context)
+{
+	uint32_t index = block->header->node_count;
+
+	if (block->lack == LACKS_NOTHING && index >= block->node_limit)
+		block->lack = LACKS_NODES;
+	if (block->lack != LACKS_NOTHING)
+		return NO_NODE;
+
+	NodeRef ref = index * NODE_WORDS, *bucket = bucket_of(block, parent, site, function);
+	Node *node = &block->nodes[index];
+
+	node->site = site;
+	node->function = function;
+	node->parent = parent;
+	node->context = context != NO_NODE ? context : ref;
+	node->chain = *bucket;
+	/* The controller may be reading along. */
+	__atomic_store_n(&block->header->node_count, index + 1, __ATOMIC_RELEASE);
+	*bucket = ref;
+	return ref;
+}
+
+NodeRef tree_own_child(Block *block, NodeRef parent, uint32_t site, uint32_t function)
+{
+	if (parent == NO_NODE)
+		return NO_NODE;
+
+	NodeRef ref = find(block, parent, site, function);
+
+	return ref != NO_NODE ? ref : add(block, parent, site, function, NO_NODE);
+}
+
+/* Looks in the whole stack, or only in the run of tail jumps that it ends with. */
+static NodeRef earlier_frame(const Block *block, NodeRef from, uint32_t function, bool whole_stack)
+{
+	for (NodeRef ref = from; ref > ROOT_NODE; ref = block_parent(block, ref)) {
+		const Node *node = block_node(block, ref);
+
+		if (node->function == function)
+			return ref;
+		if (!whole_stack && !(node->site & SITE_TAIL))
+			break;
+	}
+	return NO_NODE;
+}
+
+/* The context of the innermost frames alone, or NO_NODE if there are not too many. */
+static NodeRef cut_to_depth(Block *block, NodeRef parent, uint32_t site, uint32_t function)
+{
+	uint32_t first = block->step_count, kept = 0;
+	NodeRef rest = parent, context = NO_NODE;
+
+	while (block_push_step(block, (Step){ .site = site, .function = function })) {
+		const Node *node = block_node(block, rest);
+
+		/* A part may turn out to be no frame. */
+		kept += !(function & FUNCTION_PART);
+		if (rest <= ROOT_NODE || node->function == FUNCTION_CUT)
+			break;
+		if (kept == block->depth) {
+			block->steps[block->step_count - 1].site = 0;
+			context = tree_own_child(block, ROOT_NODE, 0, FUNCTION_CUT);
+			break;
+		}
+		site = node->site;
+		function = node->function;
+		rest = block_parent(block, rest);
+	}
+	while (block->step_count > first) {
+		const Step *step = &block->steps[--block->step_count];
+
+		context = tree_own_child(block, context, step->site, step->function);
+	}
+	return context;
+}
+
+/* The context that a new transition leads to, or NO_NODE if that is the transition itself. */
+static NodeRef destination(Block *block, NodeRef parent, uint32_t site, uint32_t function)
+{
+	const Node *caller = block_node(block, parent);
+	bool tail = site & SITE_TAIL;
+	NodeRef context = NO_NODE;
+
+	if (tail && (caller->function & FUNCTION_SILENT))
+		return tree_enter(block, block_parent(block, parent), caller->site, function);
+	if (tail || block->fold_recursion)
+		context = earlier_frame(block, parent, function, block->fold_recursion);
+	/* A run of tail jumps stays whole, since a later jump may go back into it. */
+	if (context == NO_NODE && block->depth != 0 && !tail)
+		context = cut_to_depth(block, parent, site, function);
+	return context;
+}
+
+NodeRef tree_transition(Block *block, NodeRef parent, uint32_t site, uint32_t function)
+{
+	if (parent == NO_NODE)
+		return NO_NODE;
+
+	NodeRef ref = find(block, parent, site, function);
+
+	if (ref != NO_NODE)
+		return ref;
+	return add(block, parent, site, function, destination(block, parent, site, function));
+}
+
+NodeRef tree_enter(Block *block, NodeRef parent, uint32_t site, uint32_t function)
+{
+	return block_node(block, tree_transition(block, parent, site, function))->context;
+}

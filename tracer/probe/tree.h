@@ -1,0 +1,25 @@
+/*
+ * A thread's tree of contexts. Its hash table is spread over the nodes: a child hangs in the bucket
+ * of the node that lies tree_bucket_distance() after its parent. So the table grows with the tree
+ * and is never rebuilt, and a node of that bucket with the right site and function has the right
+ * parent too.
+ *
+ * Each function gives NO_NODE when it is given NO_NODE, or when the block lacks something.
+ */
+#pragma once
+
+#include "tracer/probe/block.h"
+
+static inline uint32_t tree_bucket_distance(uint32_t site, uint32_t function)
+{
+	return (site * 0x9e3779b1U + function * 0x85ebca6bU) >> (32 - BUCKET_BITS);
+}
+
+/* The child that is a context of its own, whatever the rules for folding. */
+NodeRef tree_own_child(Block *block, NodeRef parent, uint32_t site, uint32_t function);
+
+/* The transition that a call or tail jump is counted on. */
+NodeRef tree_transition(Block *block, NodeRef parent, uint32_t site, uint32_t function);
+
+/* The context that such a transition leads to. */
+NodeRef tree_enter(Block *block, NodeRef parent, uint32_t site, uint32_t function);

@@ -1,0 +1,20 @@
+/* One step from a frame to its caller's. */
+#pragma once
+
+#include "tracer/probe/place.h"
+
+typedef struct {
+	Registers registers;
+	uint32_t known; /* bit r: Register r */
+} Frame;
+
+enum {
+	ALL_REGISTERS = (1 << REGISTER_COUNT) - 1,
+};
+
+/* Where the return address of an UNWIND_FRAME lies, or 0 if that cannot be told. */
+uint64_t unwind_slot(Block *block, const Place *place, const Frame *frame);
+
+/* Each makes `frame` the caller's and gives the address that it is at. */
+bool unwind_call(Block *block, const UnwindRule *rule, uint64_t slot, Frame *frame, uint64_t *pc);
+bool unwind_signal(Block *block, Frame *frame, uint64_t *pc);

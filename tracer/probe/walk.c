@@ -1,0 +1,144 @@
+#include "tracer/probe/walk.h"
+
+#include "tracer/probe/notes.h"
+#include "tracer/probe/tree.h"
+#include "tracer/probe/unwind.h"
+
+/* The note at `slot`, if it names `function`. */
+static inline NodeRef note_of(Block *block, uint64_t slot, uint32_t function)
+{
+	const NodeRef *note = notes_at(block, slot, false);
+	NodeRef ref = note ? *note : NO_NODE;
+
+	return block_node(block, ref)->function == function ? ref : NO_NODE;
+}
+
+/* Says that the last step was entered from `site`. */
+static void set_last_site(Block *block, uint32_t site)
+{
+	if (block->step_count > 0)
+		block->steps[block->step_count - 1].site = site;
+}
+
+static NodeRef truncated(Block *block)
+{
+	set_last_site(block, 0);
+	return tree_own_child(block, ROOT_NODE, 0, FUNCTION_TRUNCATED);
+}
+
+/* Pushes a step for each frame, innermost first. Gives the context that the last was called from.
+ */
+static NodeRef climb(Block *block, const Place *place, Frame *frame)
+{
+	for (; place; set_last_site(block, place ? place->site : 0)) {
+		const UnwindRule *rule = &place->rule;
+		uint64_t slot = rule->kind == UNWIND_FRAME ? unwind_slot(block, place, frame) : 0,
+			 pc;
+		Step step = { .function = place->function };
+
+		if (slot != 0 && (place->flags & PLACE_NOTED)) {
+			step.slot = slot;
+			step.note = note_of(block, slot, place->function);
+			if (step.note != NO_NODE && block->step_count >= block->checked_frames &&
+			    notes_trusted(block, slot))
+				return step.note;
+		}
+		if (step.function != 0 && !(place->flags & PLACE_STUB) &&
+		    !block_push_step(block, step))
+			return NO_NODE;
+
+		NodeRef lazy = slot != 0 && (place->flags & PLACE_BINDING)
+				       ? note_of(block, slot, FUNCTION_LAZY)
+				       : NO_NODE;
+
+		if (lazy != NO_NODE) {
+			set_last_site(block, block_node(block, lazy)->site);
+			return block_parent(block, lazy);
+		}
+		if (rule->kind == UNWIND_OUTERMOST) {
+			set_last_site(block, 0);
+			return ROOT_NODE;
+		}
+		if (rule->kind == UNWIND_SIGNAL && unwind_signal(block, frame, &pc))
+			place = host_place(block, place_key(pc, PLACE_INTERRUPTED));
+		else if (slot != 0 && unwind_call(block, rule, slot, frame, &pc))
+			place = host_place(block, place_key(pc, PLACE_RETURN));
+		else
+			return truncated(block);
+	}
+	return NO_NODE;
+}
+
+/*
+ * No walk can see who left a frame by a tail jump, so that comes from its note, if the note agrees
+ * with the walk on the call that began the frame. Pushes the jumps, last first, and gives the
+ * function called.
+ */
+static uint32_t push_tail_jumps(Block *block, const Step *step)
+{
+	uint32_t first = block->step_count;
+	NodeRef ref = step->note;
+	const Node *node = block_node(block, ref);
+
+	for (; node->site & SITE_TAIL; node = block_node(block, ref)) {
+		block_push_step(block, (Step){ .site = node->site, .function = node->function });
+		ref = block_parent(block, ref);
+	}
+	if (ref != NO_NODE && node->site == step->site)
+		return node->function;
+	block->step_count = first;
+	return step->function;
+}
+
+static NodeRef descend(Block *block, NodeRef context)
+{
+	while (block->step_count > 0) {
+		Step step = block->steps[--block->step_count];
+		uint32_t rest = block->step_count;
+
+		context = tree_enter(block, context, step.site, push_tail_jumps(block, &step));
+		while (block->step_count > rest) {
+			Step jump = block->steps[--block->step_count];
+
+			context = tree_enter(block, context, jump.site, jump.function);
+		}
+		if (block->lack != LACKS_NOTHING)
+			return NO_NODE;
+		/* On a stack that is not trusted, a note serves only for its tail jumps. */
+		if (step.slot != 0 && step.note != context && notes_trusted(block, step.slot)) {
+			NodeRef *note = notes_at(block, step.slot, true);
+
+			if (!note)
+				return NO_NODE;
+			*note = context;
+		}
+	}
+	return context;
+}
+
+__attribute__((noinline)) static NodeRef walk(Block *block, const Place *place,
+					      const Registers *registers, uint64_t sp)
+{
+	Frame frame = { *registers, ALL_REGISTERS };
+
+	frame.registers.value[RSP] = sp;
+	block->step_count = 0;
+	return descend(block, climb(block, place, &frame));
+}
+
+NodeRef walk_context(Block *block, const Place *place, const Registers *registers, uint64_t sp)
+{
+	const UnwindRule *rule = &place->rule;
+
+	/* Nearly every walk ends at its first frame, which needs no copy of the registers. */
+	if ((place->flags & PLACE_NOTED) && rule->kind == UNWIND_FRAME && !rule->indirect &&
+	    block->checked_frames == 0) {
+		uint64_t base = rule->base == RSP ? sp : registers->value[rule->base];
+		uint64_t slot = base + (uint64_t)rule->offset - 8;
+		NodeRef note = note_of(block, slot, place->function);
+
+		if (note != NO_NODE && notes_trusted(block, slot))
+			return note;
+	}
+	return walk(block, place, registers, sp);
+}

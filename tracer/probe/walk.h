@@ -1,0 +1,10 @@
+/* From a frame to its context: unwinds until a note can be believed, then descends the tree. */
+#pragma once
+
+#include "tracer/probe/place.h"
+
+/*
+ * The context of the frame that is at `place`, with `sp` in place of the registers' stack pointer.
+ * Gives NO_NODE if the block lacks something.
+ */
+NodeRef walk_context(Block *block, const Place *place, const Registers *registers, uint64_t sp);

@@ -1,0 +1,311 @@
+#include "tracer/space/blocks.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "tracer/probe/notes.h"
+#include "tracer/probe/syscalls.h"
+#include "tracer/probe/tree.h"
+#include "tracer/space/mappings.h"
+#include "tracer/space/places.h"
+
+enum {
+	FIRST_NODES = 4096,
+	FIRST_STEPS = 1024,
+	FIRST_REGIONS = 2,
+	GROWTH = 4,
+	MOST_NODES = UINT32_MAX / NODE_WORDS - BUCKET_REACH,
+	MOST_STEPS = 1 << 26,
+	/* How many frames the trap and step engines walk before they believe a note. */
+	CHECKED_FRAMES = 64,
+};
+
+/* Where a block's parts start, and its size. */
+typedef struct {
+	uint64_t steps, regions, notes, size;
+} Layout;
+
+const Place *host_place(Block *block, uint64_t key)
+{
+	return places_get(block->host, key);
+}
+
+bool host_read(Block *block, uint64_t address, uint64_t *word)
+{
+	return memory_read_cached(&((Space *)block->host)->memory, address, word);
+}
+
+bool host_overlaps_code(Block *block, uint64_t address, uint64_t size)
+{
+	const Space *space = block->host;
+
+	for (guint i = 0; i < space->mappings->len; i++) {
+		const Mapping *mapping = space->mappings->pdata[i];
+
+		if (address < mapping->high && address + size > mapping->low)
+			return true;
+	}
+	return false;
+}
+
+static uint64_t regions_size(const Block *block)
+{
+	return sizeof(Region) * 2 * block->region_capacity;
+}
+
+static Layout layout_of(const ThreadBlock *block)
+{
+	Layout layout;
+
+	layout.steps = page_up(GS_NODES + sizeof(Node) * (block->node_capacity + BUCKET_REACH));
+	layout.regions = layout.steps + page_up(sizeof(Step) * block->block.step_capacity);
+	layout.notes = layout.regions + page_up(regions_size(&block->block));
+	layout.size = layout.notes + (uint64_t)REGION_SIZE * block->block.region_capacity;
+	return layout;
+}
+
+static void point_into(Block *view, char *base, Layout layout)
+{
+	view->header = (Header *)base;
+	view->nodes = (Node *)(base + GS_NODES);
+	view->steps = (Step *)(base + layout.steps);
+	view->regions = (Region *)(base + layout.regions);
+	view->notes = base + layout.notes;
+}
+
+/* Gives the injected code its view. The thread must be stopped outside it. */
+static void publish(ThreadBlock *block)
+{
+	const Space *space = block->space;
+	Header *header = block->block.header;
+
+	header->window_low = NO_WINDOW;
+	header->self = block->extent.remote;
+	header->trampoline = space->image + image_index()->trampoline;
+	header->block = block->block;
+	header->block.host = KEY(space->shared.remote);
+	if (space->recording->settings->engine == ENGINE_PROBE)
+		header->block.heat_limit = EVENTS_PER_STUB;
+	point_into(&header->block, KEY(block->extent.remote), layout_of(block));
+}
+
+static bool allocate(ThreadBlock *block)
+{
+	Layout layout = layout_of(block);
+
+	if (!arena_take(&block->space->arena, layout.size, &block->extent))
+		return false;
+	point_into(&block->block, block->extent.local, layout);
+	return true;
+}
+
+static ThreadBlock *thread_block_new(Space *space)
+{
+	const Settings *settings = space->recording->settings;
+	bool folds = settings->fold_recursion || settings->depth != 0;
+	g_autofree ThreadBlock *block = g_new0(ThreadBlock, 1);
+
+	block->space = space;
+	block->node_capacity = FIRST_NODES;
+	block->block = (Block){
+		.host = space,
+		.node_limit = ROOT_NODE / NODE_WORDS + 1,
+		.step_capacity = FIRST_STEPS,
+		.region_capacity = FIRST_REGIONS,
+		.depth = settings->depth,
+		.fold_recursion = settings->fold_recursion,
+		/* A folded context does not tell the tail jumps that a walk would need from it. */
+		.checked_frames = settings->engine == ENGINE_PROBE || folds ? 0 : CHECKED_FRAMES,
+	};
+	if (!allocate(block))
+		return NULL;
+	block->block.header->node_count = block->block.node_limit;
+	g_ptr_array_add(space->blocks, block);
+	return g_steal_pointer(&block);
+}
+
+void thread_block_free(ThreadBlock *block)
+{
+	harvest_deinit(&block->harvest);
+	g_free(block);
+}
+
+ThreadBlock *blocks_take(Space *space, Range stack)
+{
+	GPtrArray *spare = space->spare_blocks;
+	ThreadBlock *block = spare->len > 0 ? g_ptr_array_steal_index(spare, spare->len - 1)
+					    : thread_block_new(space);
+
+	if (!block)
+		return NULL;
+	block->block.stack_low = stack.low;
+	block->block.stack_high = block->block.region_anchor = stack.high;
+	block->block.trust = space->trust;
+	publish(block);
+	return block;
+}
+
+void blocks_give_back(ThreadBlock *block)
+{
+	Layout layout = layout_of(block);
+
+	if (block->profile_thread != 0 || block->is_discarded)
+		blocks_harvest(block, HARVEST_RUNNING);
+	block->profile_thread = 0;
+	block->is_discarded = false;
+	arena_clear(&block->space->arena, &block->extent, layout.regions,
+		    layout.size - layout.regions);
+	block->block.header->region_count = 0;
+	g_ptr_array_add(block->space->spare_blocks, block);
+}
+
+static void move_contents(ThreadBlock *block, const ThreadBlock *old)
+{
+	const Arena *arena = &block->space->arena;
+	Layout from = layout_of(old), to = layout_of(block);
+	uint32_t capacity = old->block.region_capacity;
+
+	arena_move(arena, &old->extent, 0, &block->extent, 0, from.steps);
+	block->block.header->region_count = 0;
+	for (uint32_t i = 0; i < 2 * capacity; i++) {
+		Region region = old->block.regions[i];
+		char *notes = region.number - 1 < capacity
+				      ? (char *)notes_find(&block->block, region.low, true)
+				      : NULL;
+
+		if (notes && (uint64_t)(notes - block->block.notes) % REGION_SIZE == 0)
+			arena_move(arena, &old->extent,
+				   from.notes + (region.number - 1) * REGION_SIZE, &block->extent,
+				   to.notes + (uint64_t)(notes - block->block.notes), REGION_SIZE);
+	}
+	arena_clear(arena, &old->extent, 0, from.size);
+}
+
+bool blocks_grow(ThreadBlock *block)
+{
+	ThreadBlock old = *block;
+
+	if (old.block.lack == LACKS_NODES && old.block.node_limit < old.node_capacity)
+		return true;
+	errno = ENOMEM;
+	if (old.block.lack == LACKS_NODES && old.node_capacity < MOST_NODES)
+		block->node_capacity =
+			(uint32_t)MIN((uint64_t)GROWTH * old.node_capacity, MOST_NODES);
+	else if (old.block.lack == LACKS_STEPS && old.block.step_capacity < MOST_STEPS)
+		block->block.step_capacity *= GROWTH;
+	else if (old.block.lack == LACKS_REGIONS)
+		block->block.region_capacity *= GROWTH;
+	else
+		return false;
+	if (!allocate(block)) {
+		*block = old;
+		return false;
+	}
+	move_contents(block, &old);
+	publish(block);
+	return true;
+}
+
+void blocks_set_allowance(ThreadBlock *block, uint64_t nodes)
+{
+	Block *view = &block->block;
+
+	view->node_limit =
+		(uint32_t)MIN(view->node_limit + MIN(nodes, MOST_NODES), block->node_capacity);
+	publish(block);
+}
+
+uint32_t blocks_new_nodes(const ThreadBlock *block)
+{
+	uint32_t count = block->block.header->node_count, harvested = block->harvest.node_count;
+
+	return CLAMP(count, harvested, block->block.node_limit) - harvested;
+}
+
+/* The same context in another tree. `copies` remembers the answers. */
+static NodeRef copy_context(Block *to, const Block *from, NodeRef context, GHashTable *copies)
+{
+	g_autoptr(GArray) path = g_array_new(false, false, sizeof(NodeRef));
+	NodeRef copy = NO_NODE;
+
+	for (NodeRef ref = context; ref > ROOT_NODE; ref = block_parent(from, ref)) {
+		if ((copy = GPOINTER_TO_UINT(g_hash_table_lookup(copies, KEY(ref)))) != NO_NODE)
+			break;
+		g_array_append_val(path, ref);
+	}
+	copy = copy != NO_NODE ? copy : ROOT_NODE;
+	for (guint i = path->len; i-- > 0 && copy != NO_NODE;) {
+		NodeRef ref = g_array_index(path, NodeRef, i);
+
+		copy = tree_own_child(to, copy, block_node(from, ref)->site,
+				      block_node(from, ref)->function);
+		g_hash_table_insert(copies, KEY(ref), KEY(copy));
+	}
+	return copy;
+}
+
+static bool inherit_note(ThreadBlock *child, const Block *from, uint64_t slot, NodeRef context,
+			 GHashTable *copies)
+{
+	for (;;) {
+		child->block.lack = LACKS_NOTHING;
+
+		NodeRef copy = copy_context(&child->block, from, context, copies);
+		NodeRef *note = notes_find(&child->block, slot, true);
+
+		if (note && copy != NO_NODE) {
+			*note = copy;
+			return true;
+		}
+		if (!blocks_grow(child))
+			return false;
+		blocks_set_allowance(child, FIRST_NODES);
+	}
+}
+
+bool blocks_inherit(ThreadBlock *child, ThreadBlock *parent, uint64_t sp)
+{
+	g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
+	const Block *from = &parent->block;
+	bool on_own_stack = notes_on_own_stack(from, sp);
+
+	for (uint32_t i = 0; i < 2 * from->region_capacity; i++) {
+		Region region = from->regions[i];
+
+		if (region.number - 1 >= from->region_capacity)
+			continue;
+		for (uint64_t offset = 0; offset < REGION_SIZE; offset += sizeof(uint64_t)) {
+			uint64_t slot = region.low + offset;
+
+			/* The parent's vfork has taken its return address off the stack. */
+			if (on_own_stack && slot + 8 < sp && notes_on_own_stack(from, slot))
+				continue;
+
+			NodeRef note = *(NodeRef *)(from->notes +
+						    (region.number - 1) * REGION_SIZE + offset);
+
+			if (note != NO_NODE && !inherit_note(child, from, slot, note, copies))
+				return false;
+		}
+	}
+	return true;
+}
+
+void blocks_distrust(Space *space, Trust trust)
+{
+	if (trust >= space->trust)
+		return;
+	space->trust = trust;
+	for (guint i = 0; i < space->blocks->len; i++) {
+		Block *block = &((ThreadBlock *)space->blocks->pdata[i])->block;
+
+		block->trust = block->header->block.trust = trust;
+		block->header->window_low = NO_WINDOW;
+	}
+}
+
+void blocks_harvest(ThreadBlock *block, HarvestMode mode)
+{
+	harvest_block(&block->harvest, &block->space->recording->inventory, &block->block,
+		      block->profile_thread, block->is_discarded ? HARVEST_DISCARD : mode);
+}

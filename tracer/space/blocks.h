@@ -1,0 +1,34 @@
+/* The blocks that threads record into. One whose thread has ended serves the next, tree and all. */
+#pragma once
+
+#include "tracer/inventory/harvest.h"
+#include "tracer/probe/event.h"
+#include "tracer/space/space.h"
+
+typedef struct {
+	Block block; /* the controller's view */
+	Space *space;
+	Extent extent; /* `remote` is the thread's GS base */
+	uint32_t node_capacity;
+	Harvest harvest;
+	uint32_t profile_thread; /* with --per-thread */
+	bool is_discarded;	 /* its thread is not to be counted */
+} ThreadBlock;
+
+/* For a thread whose stack is `stack`. Gives NULL and sets errno on failure. */
+ThreadBlock *blocks_take(Space *space, Range stack);
+void blocks_give_back(ThreadBlock *block);
+void thread_block_free(ThreadBlock *block);
+
+/* Copies the notes of the frames that a forked child shares with the thread at `sp`. */
+bool blocks_inherit(ThreadBlock *child, ThreadBlock *parent, uint64_t sp);
+
+/* Makes more of what the block lacks, which may move it. Sets errno on failure. */
+bool blocks_grow(ThreadBlock *block);
+/* Lets it have at most so many more nodes before it lacks them. */
+void blocks_set_allowance(ThreadBlock *block, uint64_t nodes);
+/* The nodes that have been added since its last harvest. */
+uint32_t blocks_new_nodes(const ThreadBlock *block);
+
+void blocks_distrust(Space *space, Trust trust);
+void blocks_harvest(ThreadBlock *block, HarvestMode mode);

@@ -1,0 +1,204 @@
+#include "tracer/space/mappings.h"
+
+#include "tracer/patch/arming.h"
+#include "tracer/patch/hot.h"
+#include "tracer/space/blocks.h"
+#include "tracer/space/module_files.h"
+#include "tracer/space/places.h"
+#include "tracer/space/stub_memory.h"
+
+static Mapping *mapping_new(Module *module, uint64_t bias, uint64_t low)
+{
+	Mapping *mapping = g_new(Mapping, 1);
+
+	*mapping = (Mapping){ .module = module,
+			      .bias = bias,
+			      .low = low,
+			      .high = low,
+			      .states = g_new0(uint8_t, module->count),
+			      .detours = records_new(),
+			      .moved = records_new(),
+			      .caves = records_new(),
+			      .undo = g_array_new(false, false, sizeof(Edit)) };
+	return mapping;
+}
+
+Mapping *mapping_copy(const Mapping *mapping)
+{
+	Mapping *copy = g_memdup2(mapping, sizeof *mapping);
+
+	copy->states = g_memdup2(mapping->states, mapping->module->count);
+	records_copy(copy->detours = records_new(), mapping->detours, sizeof(Detour));
+	records_copy(copy->moved = records_new(), mapping->moved, sizeof(Moved));
+	records_copy(copy->caves = records_new(), mapping->caves, 0);
+	copy->undo = g_array_copy(mapping->undo);
+	return copy;
+}
+
+void mapping_free(Mapping *mapping)
+{
+	g_array_unref(mapping->undo);
+	g_hash_table_unref(mapping->caves);
+	g_hash_table_unref(mapping->moved);
+	g_hash_table_unref(mapping->detours);
+	g_free(mapping->states);
+	g_free(mapping);
+}
+
+bool mapping_holds(const Mapping *mapping, const Function *function)
+{
+	uint64_t start = function->address + mapping->bias;
+
+	return start >= mapping->low && start + function->size <= mapping->high;
+}
+
+const Function *mapping_function_at(const Mapping *mapping, uint64_t address)
+{
+	const Function *function =
+		binary_function_at(mapping->module->binary, address - mapping->bias);
+
+	return function && mapping_holds(mapping, function) ? function : NULL;
+}
+
+/* The index of the first mapping that ends after `address`. */
+static guint search(const Space *space, uint64_t address)
+{
+	guint low = 0, high = space->mappings->len;
+
+	while (low < high) {
+		guint middle = (low + high) / 2;
+
+		if (((const Mapping *)space->mappings->pdata[middle])->high <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+Mapping *mappings_find(const Space *space, uint64_t address)
+{
+	guint index = search(space, address);
+	Mapping *mapping = index < space->mappings->len ? space->mappings->pdata[index] : NULL;
+
+	return mapping && mapping->low <= address ? mapping : NULL;
+}
+
+static void read_areas(Space *space, pid_t tid)
+{
+	g_array_unref(space->areas);
+	space->areas = space->fixed_areas ? g_array_ref(space->fixed_areas) : procfs_areas(tid);
+}
+
+/* Writing to a shared mapping would change the file. */
+static bool is_module_code(const Area *area)
+{
+	return area->executable && !area->shared &&
+	       (area->inode != 0 || g_str_equal(area->path, "[vdso]"));
+}
+
+void mappings_preload(Space *space, pid_t tid)
+{
+	read_areas(space, tid);
+	for (guint i = 0; i < space->areas->len; i++) {
+		const Area *area = &g_array_index(space->areas, Area, i);
+
+		if (is_module_code(area))
+			module_files_open(space, tid, area);
+	}
+}
+
+/* Lets the program's munmap calls tell whether they concern us. */
+static void publish_ranges(const Space *space)
+{
+	Shared *shared = (Shared *)space->shared.local;
+
+	if (!shared)
+		return;
+	for (guint i = 0; i < space->mappings->len; i++) {
+		const Mapping *mapping = space->mappings->pdata[i];
+
+		if (i < MAX_CODE_RANGES)
+			shared->code_ranges[i].low = mapping->low;
+		shared->code_ranges[MIN(i, MAX_CODE_RANGES - 1)].high = mapping->high;
+	}
+	shared->code_range_count = MIN(space->mappings->len, MAX_CODE_RANGES);
+}
+
+/* Programs change the protection of their code, or move it to huge pages, and the patches stay. */
+static bool is_gone(const Space *space, const Mapping *mapping, Range replaced)
+{
+	if (replaced.low <= mapping->low && mapping->high <= replaced.high)
+		return true;
+	return space->areas->len > 0 && !areas_find(space->areas, mapping->low) &&
+	       !areas_find(space->areas, mapping->high - 1);
+}
+
+void mappings_prune(Space *space, pid_t tid, Range replaced)
+{
+	read_areas(space, tid);
+	for (guint i = space->mappings->len; i-- > 0;) {
+		Mapping *mapping = space->mappings->pdata[i];
+
+		if (!is_gone(space, mapping, replaced))
+			continue;
+
+		Range range = { mapping->low, mapping->high };
+
+		stub_memory_drop_mirror(space, mapping);
+		g_ptr_array_remove_index(space->mappings, i);
+		hot_forget(space, range);
+		places_forget(space, range);
+	}
+}
+
+static void add_segment(Space *space, Module *module, const Area *area, const Segment *segment)
+{
+	uint64_t bias = area->low - area->offset + segment->offset - segment->address;
+	Range range = { MAX(area->low, segment->address + bias),
+			MIN(area->high, segment->address + segment->size + bias) };
+
+	if (!segment->executable || (int64_t)(range.high - range.low) <= 0 ||
+	    mappings_find(space, range.low))
+		return;
+
+	guint index = search(space, range.low);
+	Mapping *mapping = index > 0 ? space->mappings->pdata[index - 1] : NULL;
+
+	if (!mapping || mapping->module != module || mapping->bias != bias) {
+		mapping = mapping_new(module, bias, range.low);
+		g_ptr_array_insert(space->mappings, (int)index, mapping);
+	}
+	mapping->high = range.high;
+	/* What was learned of generated code at these addresses. */
+	places_forget(space, range);
+	if (binary_is_go(module->binary) ||
+	    g_str_has_prefix(binary_name(module->binary), "_greenlet"))
+		blocks_distrust(space, TRUST_NO_STACK);
+	arming_arm(space, mapping);
+}
+
+void mappings_sync(Space *space, pid_t tid, Range replaced)
+{
+	mappings_prune(space, tid, replaced);
+
+	g_autoptr(GArray) areas = g_array_ref(space->areas);
+
+	for (guint i = 0; i < areas->len; i++) {
+		const Area *area = &g_array_index(areas, Area, i);
+		guint next = search(space, area->low);
+
+		if (!is_module_code(area) ||
+		    (next < space->mappings->len &&
+		     ((const Mapping *)space->mappings->pdata[next])->low < area->high))
+			continue;
+
+		Module *module = module_files_open(space, tid, area);
+		size_t count = 0;
+		const Segment *segments = module ? binary_segments(module->binary, &count) : NULL;
+
+		for (size_t k = 0; k < count; k++)
+			add_segment(space, module, area, &segments[k]);
+	}
+	publish_ranges(space);
+}

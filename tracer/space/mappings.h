@@ -1,0 +1,25 @@
+/* Keeps an address space's list of modules up to date. */
+#pragma once
+
+#include "tracer/space/space.h"
+
+Mapping *mapping_copy(const Mapping *mapping);
+void mapping_free(Mapping *mapping);
+
+static inline uint8_t *mapping_state(const Mapping *mapping, const Function *function)
+{
+	return &mapping->states[function->index];
+}
+
+/* The function that holds an address of the program, if it lies in this mapping whole. Or NULL. */
+const Function *mapping_function_at(const Mapping *mapping, uint64_t address);
+bool mapping_holds(const Mapping *mapping, const Function *function);
+
+Mapping *mappings_find(const Space *space, uint64_t address);
+
+/* Analyses the files that thread `tid` maps, and changes nothing, so the thread may be running. */
+void mappings_preload(Space *space, pid_t tid);
+/* Forgets the mappings that are gone or lie in `replaced`. */
+void mappings_prune(Space *space, pid_t tid, Range replaced);
+/* Prunes, then adds and arms the mappings that are new. */
+void mappings_sync(Space *space, pid_t tid, Range replaced);

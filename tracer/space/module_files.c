@@ -1,0 +1,104 @@
+#include "tracer/space/module_files.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char DELETED[] = " (deleted)";
+
+/* A name by which we can open the file that the area maps, or NULL. */
+static char *locate(const Space *space, pid_t tid, const Area *area, struct stat *file)
+{
+	g_autofree char *executable = procfs_link(tid, "exe");
+	g_autofree char *by_range = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
+						    area->low, area->high);
+	g_autofree char *by_name = NULL;
+
+	if (space->fixed_areas)
+		by_name = g_strdup(area->path);
+	else if (stat(by_range, file) == 0)
+		return g_steal_pointer(&by_range);
+	else if (g_strcmp0(executable, area->path) == 0)
+		by_name = g_strdup_printf("/proc/%d/exe", tid);
+	else
+		by_name = g_strdup_printf("/proc/%d/root%s", tid, area->path);
+	return stat(by_name, file) == 0 && S_ISREG(file->st_mode) ? g_steal_pointer(&by_name)
+								  : NULL;
+}
+
+/* A prefix for the process's paths that outlasts it, as debug files are read later. */
+static char *root_of(const Space *space, pid_t tid)
+{
+	g_autofree char *mounts = procfs_link(tid, "ns/mnt");
+	g_autofree char *own_mounts = procfs_link(getpid(), "ns/mnt");
+	g_autofree char *root = g_strdup_printf("/proc/%d/root", tid);
+	int fd = space->fixed_areas || g_strcmp0(mounts, own_mounts) == 0
+			 ? -1
+			 : open(root, O_PATH | O_CLOEXEC);
+
+	return fd >= 0 ? g_strdup_printf("/proc/self/fd/%d", fd) : g_strdup("");
+}
+
+/* What the program has loaded of the file, which is enough for its dynamic symbols and CFI. */
+static Binary *open_loaded(const Space *space, const Area *wanted, const char *path, GError **error)
+{
+	g_autoptr(GByteArray) image = g_byte_array_new();
+
+	for (guint i = 0; i < space->areas->len; i++) {
+		const Area *area = &g_array_index(space->areas, Area, i);
+		uint64_t end = area->offset + area->high - area->low, filled = image->len;
+
+		if (area->inode != wanted->inode || !g_str_equal(area->path, wanted->path) ||
+		    end <= filled || end > G_MAXINT)
+			continue;
+		g_byte_array_set_size(image, (guint)end);
+		memset(image->data + filled, 0, end - filled);
+		/* A page that two segments share is as the file has it only in the first. */
+		filled = MAX(filled, area->offset);
+		memory_read(&space->memory, area->low + filled - area->offset, image->data + filled,
+			    end - filled);
+	}
+	if (wanted->inode != 0 && image->len >= sizeof(Elf64_Ehdr)) {
+		Elf64_Ehdr *header = (Elf64_Ehdr *)image->data;
+
+		header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+	}
+	return binary_open_image(image->data, image->len, path, error);
+}
+
+Module *module_files_open(Space *space, pid_t tid, const Area *area)
+{
+	Inventory *inventory = &space->recording->inventory;
+	struct stat file;
+	g_autofree char *location = area->inode != 0 ? locate(space, tid, area, &file) : NULL;
+	g_autofree char *identity =
+		location ? g_strdup_printf("%jx %jx %jx %jx.%lx", (uintmax_t)file.st_dev,
+					   (uintmax_t)file.st_ino, (uintmax_t)file.st_size,
+					   (uintmax_t)file.st_mtim.tv_sec, file.st_mtim.tv_nsec)
+			 : g_strdup_printf("%" PRIx64 " %s", area->inode, area->path);
+	Module *module;
+
+	if (inventory_find_module(inventory, identity, &module))
+		return module;
+
+	g_autofree char *path = g_strdup(area->path);
+	g_autofree char *root = root_of(space, tid);
+	g_autoptr(GError) error = NULL;
+	int fd = location ? open(location, O_RDONLY | O_CLOEXEC) : -1;
+
+	if (g_str_has_suffix(path, DELETED))
+		path[strlen(path) - strlen(DELETED)] = '\0';
+
+	Binary *binary = fd >= 0 ? binary_open(fd, path, root, &error)
+				 : open_loaded(space, area, path, &error);
+
+	if (!binary) {
+		g_autofree char *name = g_path_get_basename(path);
+
+		profile_add_skipped(inventory->profile, NULL, name, error->message);
+	}
+	return inventory_add_module(inventory, identity, binary);
+}

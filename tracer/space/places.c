@@ -1,0 +1,296 @@
+#include "tracer/space/places.h"
+
+#include <string.h>
+
+#include "disasm/x86/code_map.h"
+#include "tracer/patch/prepare.h"
+#include "tracer/space/generated.h"
+#include "tracer/space/mappings.h"
+
+enum {
+	FIRST_TABLE_SIZE = 2048,
+	/* A key that matches no place, and does not end a search. */
+	FORGOTTEN = 7,
+};
+
+typedef struct {
+	Place place;
+	unsigned requests;
+} KnownPlace;
+
+static uint64_t table_size(const Extent *table)
+{
+	return UINT64_C(1) << g_bit_nth_msf((table->size - sizeof(PlaceTable)) / sizeof(Place), -1);
+}
+
+static Place *slot_in(const Extent *table, uint64_t key)
+{
+	return place_table_slot((PlaceTable *)table->local, table_size(table) - 1, key);
+}
+
+/* Threads are reading the table, so a new place gets its key last. */
+static void write_place(Space *space, const Extent *table, const Place *place)
+{
+	Place *slot = slot_in(table, place->key);
+
+	space->published_places += slot->key == 0;
+	memcpy(&slot->site, &place->site, sizeof *place - offsetof(Place, site));
+	__atomic_store_n(&slot->key, place->key, __ATOMIC_RELEASE);
+}
+
+static bool replace_table(Space *space, uint64_t size)
+{
+	GHashTableIter iterator;
+	void *known;
+	Extent table;
+
+	if (!arena_take(&space->arena, sizeof(PlaceTable) + size * sizeof(Place), &table))
+		return false;
+	((PlaceTable *)table.local)->mask = size - 1;
+	space->published_places = 0;
+	g_hash_table_iter_init(&iterator, space->places);
+	while (g_hash_table_iter_next(&iterator, NULL, &known))
+		write_place(space, &table, known);
+	/* The old one stays, as a thread may be in the middle of an event. */
+	space->place_table = table;
+	__atomic_store_n((uint64_t *)&((Shared *)space->shared.local)->places, table.remote,
+			 __ATOMIC_RELEASE);
+	return true;
+}
+
+bool places_open_table(Space *space)
+{
+	return replace_table(space, FIRST_TABLE_SIZE);
+}
+
+/* A place that does not fit is only slow: its events are left to the controller. */
+static void publish(Space *space, const Place *place)
+{
+	if (!space->place_table.local)
+		return;
+	if (space->published_places < table_size(&space->place_table) / 2)
+		write_place(space, &space->place_table, place);
+	else
+		replace_table(space, UINT64_C(2)
+					     << g_bit_storage(g_hash_table_size(space->places)));
+}
+
+static KnownPlace *find(const Space *space, uint64_t key)
+{
+	return g_hash_table_lookup(space->places, KEY(key));
+}
+
+static const Place *remember(Space *space, const Place *place)
+{
+	KnownPlace *known = find(space, place->key);
+
+	if (!known) {
+		known = g_new0(KnownPlace, 1);
+		g_hash_table_insert(space->places, KEY(place->key), known);
+		space->recording->stats.new_places++;
+	}
+	known->place = *place;
+	publish(space, place);
+	return &known->place;
+}
+
+static Place describe_site(Space *space, Mapping *mapping, uint64_t key)
+{
+	Inventory *inventory = &space->recording->inventory;
+	Module *module = mapping->module;
+	PlaceKind kind = place_kind(key);
+	uint64_t address = place_address(key) - mapping->bias;
+	Place place = { .key = key, .site = inventory_site_id(inventory, module, address, kind) };
+
+	place.rule = inventory_site(inventory, place.site)->rule;
+	if (place.rule.kind == UNWIND_SIGNAL)
+		return (Place){ .key = key, .function = FUNCTION_SIGNAL, .rule = place.rule };
+	/* A call can be a function's last instruction. A coroutine's root was made by no call. */
+	if (kind == PLACE_RETURN) {
+		const Function *next = binary_function_at(module->binary, address);
+
+		address -= !(next && next->address == address && next->kind == FUNCTION_FRAGMENT &&
+			     place.rule.kind == UNWIND_OUTERMOST);
+	}
+	place.function = inventory_function_at(inventory, module, address);
+
+	const Function *function = mapping_function_at(mapping, address + mapping->bias);
+
+	if (!function)
+		return place;
+
+	const Function *owner = module_owner(module, function);
+	const FunctionFacts *facts = module_facts(module, owner);
+	/* A thread at the entry has yet to take its note. */
+	bool before_note = kind == PLACE_INTERRUPTED && address == owner->address;
+
+	if (function->kind == FUNCTION_PLT)
+		place.flags |= PLACE_STUB | PLACE_BINDING;
+	if (facts->is_binder)
+		place.flags |= PLACE_BINDING;
+	if ((*mapping_state(mapping, owner) & STATE_NOTING) && !facts->calls_itself && !before_note)
+		place.flags |= PLACE_NOTED;
+	return place;
+}
+
+void places_learn_calls(Space *space, Mapping *mapping, const Function *function)
+{
+	const CodeMap *map = code_map_of(mapping->module->binary, function);
+
+	*mapping_state(mapping, function) |= STATE_SITES_KNOWN;
+	for (size_t i = 0; i < map->count && space->recording->settings->engine == ENGINE_PROBE;
+	     i++) {
+		const Instruction *call = &map->instructions[i];
+
+		if (call->kind == INSTRUCTION_CALL || call->kind == INSTRUCTION_CALL_INDIRECT) {
+			uint64_t key =
+				place_key(instruction_end(call) + mapping->bias, PLACE_RETURN);
+			Place place = describe_site(space, mapping, key);
+
+			remember(space, &place);
+		}
+	}
+}
+
+void places_refresh(Space *space, Mapping *mapping, const Function *function)
+{
+	const CodeMap *map = code_map_of(mapping->module->binary, function);
+
+	for (size_t i = 0; i < map->count; i++) {
+		const Instruction *instruction = &map->instructions[i];
+		uint64_t keys[] = {
+			place_key(instruction_end(instruction) + mapping->bias, PLACE_RETURN),
+			place_key(instruction->address + mapping->bias, PLACE_INTERRUPTED),
+		};
+
+		for (size_t k = 0; k < G_N_ELEMENTS(keys); k++) {
+			if (find(space, keys[k])) {
+				Place place = describe_site(space, mapping, keys[k]);
+
+				remember(space, &place);
+			}
+		}
+	}
+}
+
+static Place describe_stub_target(Space *space, Mapping *mapping, const Function *plt, uint64_t key)
+{
+	uint64_t address = place_address(key) - mapping->bias;
+	uint64_t slot = code_plt_slot(mapping->module->binary, address);
+
+	if (slot != 0)
+		return (Place){ .key = key, .flags = PLACE_SLOT, .next = slot + mapping->bias };
+	if (!prepare_binder(space, mapping))
+		return (Place){ .key = key };
+	/*
+	 * Going on from here, not from the stub, reaches the binder even if another thread has
+	 * bound the slot since. But mold's slots all lead to the start, and its stubs set a
+	 * register first.
+	 */
+	return (Place){ .key = key,
+			.flags = PLACE_BINDING,
+			.next = address == plt->address ? 0 : place_address(key) };
+}
+
+static Place describe_target(Space *space, Mapping *mapping, uint64_t key)
+{
+	uint64_t address = place_address(key);
+	const Function *function = mapping ? mapping_function_at(mapping, address) : NULL;
+	Place place = { .key = key };
+
+	if (function && function->kind == FUNCTION_PLT)
+		return describe_stub_target(space, mapping, function, key);
+	if (function && function == module_entry_at(mapping->module, address - mapping->bias) &&
+	    (place.next = prepare_tail_target(space, mapping, function)) != 0) {
+		place.function = module_function_id(mapping->module, function);
+		place.flags = PLACE_NOTED;
+	}
+	return place;
+}
+
+static Mapping *mapping_for(Space *space, uint64_t address)
+{
+	Mapping *mapping = mappings_find(space, address);
+	const Area *area = mapping ? NULL : areas_find(space->areas, address);
+
+	if (mapping || (area && area->executable))
+		return mapping;
+	mappings_sync(space, space->injector.tracee->tid, (Range){ 0 });
+	return mappings_find(space, address);
+}
+
+static const Place *learn(Space *space, uint64_t key)
+{
+	uint64_t address = place_address(key);
+	uint64_t inside = address - (place_kind(key) == PLACE_RETURN);
+	Place place = { .key = key };
+
+	/* The mark that runtimes leave at the bottom of a stack. */
+	if (address == 0 && place_kind(key) == PLACE_RETURN) {
+		place.rule.kind = UNWIND_OUTERMOST;
+		return remember(space, &place);
+	}
+
+	Mapping *mapping = mapping_for(space, inside);
+	const Function *function = mapping ? mapping_function_at(mapping, inside) : NULL;
+	const Area *area = mapping ? NULL : areas_find(space->areas, inside);
+
+	if (place_kind(key) == PLACE_TARGET) {
+		place = describe_target(space, mapping, key);
+	} else if (mapping) {
+		/* Its frame may be older than the recording. */
+		if (function)
+			prepare_function(space, mapping, function);
+		if (function && !(*mapping_state(mapping, function) & STATE_SITES_KNOWN))
+			places_learn_calls(space, mapping, function);
+		place = describe_site(space, mapping, key);
+	} else if (area && area->executable) {
+		generated_describe(space, area, &place);
+	}
+	return remember(space, &place);
+}
+
+const Place *places_get(Space *space, uint64_t key)
+{
+	const KnownPlace *known = find(space, key);
+
+	return known ? &known->place : learn(space, key);
+}
+
+unsigned places_count_request(Space *space, const Place *place)
+{
+	return ++find(space, place->key)->requests;
+}
+
+void places_set_settled(Space *space, uint64_t key, bool settled)
+{
+	KnownPlace *known = find(space, key);
+
+	if (!known)
+		return;
+	known->requests = 0;
+	known->place.flags = (known->place.flags & ~PLACE_SETTLED) | (settled ? PLACE_SETTLED : 0);
+	publish(space, &known->place);
+}
+
+void places_forget(Space *space, Range range)
+{
+	GHashTableIter iterator;
+	void *key;
+
+	g_hash_table_iter_init(&iterator, space->places);
+	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
+		uint64_t address = place_address(GPOINTER_TO_SIZE(key));
+
+		if (address < range.low || address > range.high)
+			continue;
+
+		Place *slot = space->place_table.local
+				      ? slot_in(&space->place_table, GPOINTER_TO_SIZE(key))
+				      : NULL;
+
+		if (slot && slot->key != 0)
+			slot->key = FORGOTTEN;
+		g_hash_table_iter_remove(&iterator);
+	}
+}

@@ -1,0 +1,21 @@
+/* Learns what each address of the program is, and tells the injected code. */
+#pragma once
+
+#include "tracer/space/space.h"
+
+/* Sets errno on failure. */
+bool places_open_table(Space *space);
+
+/* Needs a thread in hand. The place lasts until its module is unmapped. */
+const Place *places_get(Space *space, uint64_t key);
+
+/* Learns the call sites of a function that is about to run, which saves a stop for each. */
+void places_learn_calls(Space *space, Mapping *mapping, const Function *function);
+/* Learns again what is known within a function, since it has begun to take notes. */
+void places_refresh(Space *space, Mapping *mapping, const Function *function);
+
+/* Counts a request for a stub at this place, and gives how many there have been. */
+unsigned places_count_request(Space *space, const Place *place);
+void places_set_settled(Space *space, uint64_t key, bool settled);
+
+void places_forget(Space *space, Range range);

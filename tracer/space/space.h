@@ -1,0 +1,96 @@
+/* An address space: its modules, our patches and memory in it, and what is known of its addresses.
+ */
+#pragma once
+
+#include "tracer/injected/shared.h"
+#include "tracer/inventory/inventory.h"
+#include "tracer/os/procfs.h"
+#include "tracer/space/arena.h"
+
+/* What has been done with a function in one mapping. */
+enum {
+	STATE_ARMED = 1 << 0, /* its first byte is an int3, and it has yet to be prepared */
+	STATE_WAS_ARMED = 1 << 1,
+	STATE_NOTING = 1 << 2, /* it takes notes, or will from its next entry on */
+	STATE_SYSCALLS_PATCHED = 1 << 3,
+	STATE_NOTES_PATCHED = 1 << 4,
+	STATE_SITES_KNOWN = 1 << 5,
+	STATE_BINDER_PATCHED = 1 << 6,
+};
+
+/* A module's code at one address. A file's address plus `bias` is the program's. */
+typedef struct {
+	Module *module;
+	uint64_t bias, low, high;
+	uint8_t *states;     /* by function */
+	GHashTable *detours; /* start -> Detour */
+	GHashTable *moved;   /* the address of an instruction -> Moved */
+	GHashTable *caves;   /* the addresses of free bytes that have been used */
+	GArray *undo;	     /* Edit */
+	Range mirror;
+	uint64_t mirror_distance;
+	bool has_no_mirror;
+} Mapping;
+
+typedef struct {
+	uint64_t stops, trapped_calls, new_places, hot_stubs, prepared, side_entries;
+} Stats;
+
+/* What all address spaces of a recording share. */
+typedef struct {
+	Inventory inventory;
+	const Settings *settings;
+	Stats stats;
+	bool started;  /* false while --after waits */
+	GError *error; /* why recording cannot go on */
+} Recording;
+
+typedef struct {
+	Recording *recording;
+	Memory memory;
+	Injector injector;
+	pid_t pid;
+	GArray *fixed_areas; /* of a core file; NULL for a process */
+	GArray *areas;	     /* as last read */
+	bool is_patched;     /* false for the step engine and snapshots */
+	Trust trust;
+	GPtrArray *mappings; /* by address */
+
+	GArray *mapped; /* Range: what we have mapped in the program */
+	Arena arena;
+	Extent shared;
+	uint64_t image; /* the injected code */
+	GArray *stub_chunks;
+	GHashTable *events;	/* the address of an Event -> StubEvent */
+	GHashTable *boundaries; /* an address in a stub -> Boundary */
+	GHashTable *rewritten;	/* instructions that were an int3 for a moment */
+	unsigned thread_count;
+
+	GHashTable *places;
+	Extent place_table;
+	uint32_t published_places;
+	struct PerfMap *perf_map;
+
+	GPtrArray *blocks, *spare_blocks;
+} Space;
+
+/* Reads and changes nothing yet, and has no memory open. */
+Space *space_new(Recording *recording, pid_t pid);
+/* A forked child's, with the parent's mappings and patches. */
+Space *space_fork(const Space *parent, pid_t pid);
+void space_free(Space *space);
+
+/* Maps the shared memory and the injected code. A forked child gives its parent. Sets errno. */
+bool space_furnish(Space *space, Space *parent);
+/* Maps ahead all that may be needed later. */
+void space_reserve(Space *space);
+/* Takes all of ours out of the address space. No thread may be in a stub. */
+void space_unmap(Space *space);
+
+/* The program's address for a part of the injected code. */
+const ImageIndex *image_index(void);
+bool space_in_image(const Space *space, uint64_t address);
+
+/* A table of plain records of one size, and its copy. */
+GHashTable *records_new(void);
+void records_copy(GHashTable *to, GHashTable *from, size_t size);

@@ -1,0 +1,186 @@
+#include "tracer/space/stub_memory.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum {
+	FIRST_CHUNK = 256 << 10,
+	RESERVED_CHUNK = 32 << 20,
+	STUB_ALIGNMENT = 16,
+	/* Short of 2 GB, so that a module's data is in reach as well as its code. */
+	REACH = 0x74000000,
+	SEARCH_STEP = 64 << 20,
+	ROOM_FOR_STACK = 1 << 30,
+};
+
+/*
+ * int3, then the opcodes that are invalid in 64-bit mode. As the top byte of an offset, the first
+ * ones lead to lower addresses, and the rest come in order of the room that they leave for a heap.
+ */
+static const uint8_t TRAPPING_BYTES[] = { 0xcc, 0xce, 0xd4, 0xd6, 0xea, 0x61, 0x60, 0x3f, 0x37,
+					  0x2f, 0x27, 0x1f, 0x1e, 0x17, 0x16, 0x0e, 0x07, 0x06 };
+
+bool is_trapping_byte(uint8_t byte)
+{
+	return memchr(TRAPPING_BYTES, byte, sizeof TRAPPING_BYTES) != NULL;
+}
+
+uint64_t stub_memory_map(Space *space, uint64_t address, uint64_t size)
+{
+	int64_t result = INJECT(&space->injector, SYS_mmap, address, size, PROT_READ | PROT_EXEC,
+				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
+					(address != 0 ? MAP_FIXED_NOREPLACE : 0),
+				UINT64_MAX, 0);
+
+	if (result < 0) {
+		errno = (int)-result;
+		return 0;
+	}
+
+	Range range = { (uint64_t)result, page_up((uint64_t)result + size) };
+
+	g_array_append_val(space->mapped, range);
+	return range.low;
+}
+
+/* Whether we may take these addresses: they exist, and the main stack will not want them. */
+static bool is_usable(const Space *space, int64_t low, uint64_t size)
+{
+	for (guint i = space->areas->len; i-- > 0;) {
+		const Area *area = &g_array_index(space->areas, Area, i);
+
+		if (g_str_equal(area->path, "[stack]") &&
+		    (uint64_t)low + size + ROOM_FOR_STACK > area->low)
+			return false;
+	}
+	return low >= 1 << 20;
+}
+
+static bool map_mirror(Space *space, Mapping *mapping)
+{
+	for (size_t i = 0; i < sizeof TRAPPING_BYTES; i++) {
+		int64_t distance = (int32_t)((uint32_t)TRAPPING_BYTES[i] << 24 | 0xcccccc) + 5;
+		uint64_t low = page_down(mapping->low + (uint64_t)distance);
+		uint64_t high = page_up(mapping->high + (uint64_t)distance);
+
+		if (is_usable(space, (int64_t)low, high - low) &&
+		    stub_memory_map(space, low, high - low) != 0) {
+			mapping->mirror = (Range){ low, high };
+			mapping->mirror_distance = (uint64_t)distance;
+			return true;
+		}
+	}
+	return false;
+}
+
+uint64_t stub_memory_mirror(Space *space, Mapping *mapping, uint64_t address)
+{
+	if (mapping->mirror.high == 0 && !mapping->has_no_mirror)
+		mapping->has_no_mirror = !map_mirror(space, mapping);
+
+	uint64_t slot = address + mapping->mirror_distance;
+
+	return slot >= mapping->mirror.low && slot + 5 <= mapping->mirror.high ? slot : 0;
+}
+
+void stub_memory_drop_mirror(Space *space, Mapping *mapping)
+{
+	Range mirror = mapping->mirror;
+
+	for (guint i = 0; mirror.high != 0 && i < space->mapped->len; i++) {
+		if (g_array_index(space->mapped, Range, i).low == mirror.low &&
+		    INJECT(&space->injector, SYS_munmap, mirror.low, mirror.high - mirror.low) == 0)
+			g_array_remove_index_fast(space->mapped, i);
+	}
+}
+
+static bool in_reach(const Mapping *mapping, uint64_t low, uint64_t high)
+{
+	low = MIN(low, mapping->low);
+	high = MAX(high, mapping->high);
+	if (mapping->mirror.high != 0) {
+		low = MIN(low, mapping->mirror.low);
+		high = MAX(high, mapping->mirror.high);
+	}
+	return high - low < REACH;
+}
+
+/* Far from the code first, where the program's heap and mappings will come last. */
+static StubChunk *add_chunk(Space *space, const Mapping *mapping, uint64_t size)
+{
+	for (int64_t distance = REACH - 4 * SEARCH_STEP; distance > -REACH;
+	     distance -= SEARCH_STEP) {
+		/* An executable that is not position-independent has room only above it. */
+		int64_t low = (int64_t)page_down(mapping->low) +
+			      (mapping->low > REACH ? -distance : distance + 2 * SEARCH_STEP);
+		StubChunk chunk = { (uint64_t)low, (uint64_t)low, (uint64_t)low + size };
+
+		if (is_usable(space, low, size) && in_reach(mapping, chunk.low, chunk.high) &&
+		    stub_memory_map(space, chunk.low, size) != 0) {
+			g_array_append_val(space->stub_chunks, chunk);
+			return &g_array_index(space->stub_chunks, StubChunk,
+					      space->stub_chunks->len - 1);
+		}
+	}
+	return NULL;
+}
+
+static StubChunk *chunk_with_room(Space *space, const Mapping *mapping, uint64_t room)
+{
+	uint64_t size = MAX(FIRST_CHUNK, room);
+
+	for (guint i = space->stub_chunks->len; i-- > 0;) {
+		StubChunk *chunk = &g_array_index(space->stub_chunks, StubChunk, i);
+
+		if (!in_reach(mapping, chunk->low, chunk->high))
+			continue;
+		if (chunk->high - chunk->next >= room)
+			return chunk;
+		size = MAX(size, 4 * (chunk->high - chunk->low));
+	}
+	return add_chunk(space, mapping, size);
+}
+
+uint64_t stub_memory_next(Space *space, Mapping *mapping)
+{
+	stub_memory_mirror(space, mapping, mapping->low);
+
+	const StubChunk *chunk = chunk_with_room(space, mapping, LONGEST_STUB);
+
+	return chunk ? chunk->next : 0;
+}
+
+void stub_memory_commit(Space *space, uint64_t address, size_t size)
+{
+	for (guint i = 0; i < space->stub_chunks->len; i++) {
+		StubChunk *chunk = &g_array_index(space->stub_chunks, StubChunk, i);
+
+		if (chunk->next == address)
+			chunk->next += (size + STUB_ALIGNMENT - 1) & ~(size_t)(STUB_ALIGNMENT - 1);
+	}
+}
+
+void stub_memory_reserve(Space *space)
+{
+	for (guint i = 0; i < space->mappings->len; i++) {
+		Mapping *mapping = space->mappings->pdata[i];
+
+		if (!mapping->module->is_vdso) {
+			stub_memory_mirror(space, mapping, mapping->low);
+			chunk_with_room(space, mapping, RESERVED_CHUNK);
+		}
+	}
+}
+
+bool stub_memory_holds(const Space *space, uint64_t address)
+{
+	for (guint i = 0; i < space->mapped->len; i++) {
+		const Range *range = &g_array_index(space->mapped, Range, i);
+
+		if (address >= range->low && address < range->high)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,133 @@
+/* The command that records: forks the program and the controller, and stays behind as the front. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tracer/commands.h"
+#include "tracer/control/saving.h"
+#include "tracer/control/team.h"
+#include "tracer/control/threads.h"
+#include "tracer/failure.h"
+#include "tracer/start/attach.h"
+#include "tracer/start/obstacles.h"
+#include "tracer/start/relay.h"
+
+static bool send_byte(int socket)
+{
+	return send(socket, "", 1, MSG_NOSIGNAL) == 1;
+}
+
+static bool receive_byte(int socket)
+{
+	char byte;
+
+	return TEMP_FAILURE_RETRY(read(socket, &byte, 1)) == 1;
+}
+
+static G_NORETURN void become_program(char **command, int socket)
+{
+	/* Yama lets only ancestors trace, unless told. This covers the front's children. */
+	prctl(PR_SET_PTRACER, getppid());
+	if (!send_byte(socket) || !receive_byte(socket))
+		_exit(EXIT_OWN_FAILURE);
+	prctl(PR_SET_PTRACER, 0);
+	execvp(command[0], command);
+
+	int cause = errno;
+	g_autofree char *path = g_find_program_in_path(command[0]);
+
+	if (cause == ENOENT && !path) {
+		say("cannot run %s: not found; check the name, or give its path", command[0]);
+		_exit(EXIT_NOT_FOUND);
+	}
+	say("cannot run %s: %s; check that it is an executable file and that its interpreter "
+	    "exists",
+	    command[0], g_strerror(cause));
+	_exit(EXIT_CANNOT_RUN);
+}
+
+static bool seize_program(Recorder *recorder, pid_t program, int socket, GError **error)
+{
+	recorder->root = program;
+	recorder->command = g_strjoinv(" ", settings_of(recorder)->command);
+	if (!receive_byte(socket) || !tracee_seize(program))
+		return obstacle_to_ptrace(program, false, error);
+	thread_new(team_new(recorder, space_new(&recorder->recording, program)), program, program,
+		   NULL);
+	send_byte(socket);
+	close(socket);
+	return true;
+}
+
+/* It ends with the process, which frees its memory much faster than it could. */
+static G_NORETURN void become_controller(const Settings *settings, Output *output, pid_t front,
+					 pid_t program, int socket)
+{
+	static Recorder recorder;
+	GError *error = NULL;
+
+	socket = relay_become_controller(front, socket);
+	recorder_init(&recorder, settings, output, front);
+	if (program != 0 ? !seize_program(&recorder, program, socket, &error)
+			 : !attach_process(&recorder, settings->attach, &error)) {
+		say("%s", error->message);
+		_exit(EXIT_OWN_FAILURE);
+	}
+	if (!recorder_trace(&recorder))
+		_exit(EXIT_OWN_FAILURE);
+	/* If the program could not be run, it has said why. */
+	_exit(recorder.root_has_run ? saving_finish(&recorder) : 0);
+}
+
+static int cannot_start(void)
+{
+	say("cannot start a process: %s; raise the limits on processes and open files",
+	    g_strerror(errno));
+	return EXIT_OWN_FAILURE;
+}
+
+int command_record(const Settings *settings)
+{
+	g_autofree char *file =
+		settings->command ? g_find_program_in_path(settings->command[0]) : NULL;
+	const char *obstacle = file ? obstacle_in_file(file) : NULL;
+	pid_t front = getpid(), program = 0;
+	int sockets[2];
+
+	if (obstacle) {
+		say("cannot record %s: %s", settings->command[0], obstacle);
+		return EXIT_CANNOT_RUN;
+	}
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) < 0 ||
+	    (settings->command && (program = fork()) < 0))
+		return cannot_start();
+	if (settings->command && program == 0) {
+		close(sockets[0]);
+		become_program(settings->command, sockets[1]);
+	}
+	close(sockets[1]);
+
+	/* If this fails, the program sees its socket close, and never starts. */
+	g_autofree char *path =
+		settings_output_path(settings, program != 0 ? program : settings->attach);
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Output) output = output_open(path, &error);
+
+	if (!output) {
+		say("%s", error->message);
+		return EXIT_OWN_FAILURE;
+	}
+	relay_block_signals(program);
+
+	pid_t controller = fork();
+
+	if (controller < 0)
+		return cannot_start();
+	if (controller == 0)
+		become_controller(settings, output, front, program, sockets[0]);
+	close(sockets[0]);
+	return relay_run_front(program, controller);
+}
