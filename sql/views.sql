@@ -10,7 +10,8 @@ SELECT leaf.id AS context,
        (WITH RECURSIVE up (id, parent, site, function) AS (
             SELECT leaf.id, leaf.parent, leaf.site, leaf.function
             UNION ALL
-            SELECT c.id, c.parent, c.site, c.function FROM up JOIN context c ON c.id = up.parent)
+            SELECT c.id, c.parent, c.site, c.function FROM up JOIN context c ON c.id = up.parent
+            WHERE up.parent < up.id) -- always so, unless the file is damaged
         SELECT group_concat(names, ';')
         FROM (SELECT coalesce(s.inlined, '') || f.name AS names
               FROM up

@@ -10,5 +10,6 @@
 	.section .rodata
 	embed embedded_schema, "sql/schema.sql"
 	embed embedded_views, "sql/views.sql"
+	embed embedded_page, "store/answers/page.html"
 
 	.section .note.GNU-stack, "", @progbits

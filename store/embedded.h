@@ -3,3 +3,4 @@
 
 extern const char embedded_schema[]; /* sql/schema.sql */
 extern const char embedded_views[];  /* sql/views.sql */
+extern const char embedded_page[];   /* store/answers/page.html */

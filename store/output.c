@@ -84,12 +84,13 @@ void output_free(Output *output)
 
 bool output_save(Output *output, Profile *profile, bool keep_old, GError **error)
 {
-	tree_freeze(&profile->contexts);
+	profile_freeze(profile);
+	g_autoptr(StackSums) stacks = stack_sums_start(profile);
 	g_autofree FunctionTotals *totals = totals_by_function(profile);
 	g_auto(Catalog) catalog = { 0 };
 	if (!catalog_init(&catalog, profile, totals, error)) {
-		g_prefix_error(error,
-			       "cannot build %s, and leave that path as it was: ", output->shown);
+		g_prefix_error(error, "cannot build %s, so that path is left as it was; ",
+			       output->shown);
 		return false;
 	}
 
@@ -98,7 +99,7 @@ bool output_save(Output *output, Profile *profile, bool keep_old, GError **error
 	if (draft) {
 		PageFile file;
 		page_file_begin(&file, draft->fd, catalog.image, catalog.size);
-		bulk_tables_write(&file, catalog.root_pages, profile);
+		bulk_tables_write(&file, catalog.root_pages, profile, stacks);
 		cause = page_file_end(&file);
 	}
 

@@ -1,7 +1,5 @@
 #include "store/profile_tables.h"
 
-const char *const weight_names[WEIGHT_COUNT] = { "calls", "bytes", "samples" };
-
 Profile *profile_new(void)
 {
 	Profile *profile = g_new0(Profile, 1);
@@ -140,14 +138,28 @@ void profile_add_weight(Profile *profile, uint32_t context, Weight weight, uint6
 	profile->totals[weight] += amount;
 }
 
+void profile_freeze(Profile *profile)
+{
+	tree_freeze(&profile->contexts);
+	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
+		if (profile->totals[weight])
+			g_array_set_size(profile->weights[weight], profile->contexts.count + 1);
+}
+
 const uint64_t *profile_weights(const Profile *profile, Weight weight)
 {
-	GArray *weights = profile->weights[weight];
-	if (weights->len == 0)
-		return NULL;
-	if (weights->len <= profile->contexts.count)
-		g_array_set_size(weights, profile->contexts.count + 1);
-	return &g_array_index(weights, uint64_t, 0);
+	g_assert(!profile->contexts.links);
+	return profile->totals[weight] ? (const uint64_t *)profile->weights[weight]->data : NULL;
+}
+
+uint64_t *profile_sum_by(const Profile *profile, Weight weight, const uint32_t *keys,
+			 uint32_t highest_key)
+{
+	uint64_t *sums = g_new0(uint64_t, highest_key + 1);
+	const uint64_t *weights = profile_weights(profile, weight);
+	for (uint32_t context = 1; weights && context <= profile->contexts.count; context++)
+		sums[keys[context]] += weights[context];
+	return sums;
 }
 
 void profile_add_edge(Profile *profile, uint32_t caller, uint32_t callee, uint64_t calls)

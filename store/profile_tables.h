@@ -4,7 +4,7 @@
 #include "store/base/strings.h"
 #include "store/base/table.h"
 #include "store/base/tree.h"
-#include "store/profile.h"
+#include "store/weights.h"
 
 /* In each row the fields before the blank line are its key. */
 
@@ -72,11 +72,16 @@ struct Profile {
 	GArray *saves; /* SaveRow */
 };
 
-/* "calls", "bytes" and "samples": the names of the columns, and the words of --by. */
-extern const char *const weight_names[WEIGHT_COUNT];
+/* No more contexts or weights may be added. Frees what only adding needs. */
+void profile_freeze(Profile *profile);
 
-/* By context. Valid until the profile changes. NULL if no context has any. */
+/* Of a frozen profile, by context. NULL if no context has any. */
 const uint64_t *profile_weights(const Profile *profile, Weight weight);
+
+/* By key, the sum over the contexts that have it. `keys` is by context. The caller frees the sums.
+ */
+uint64_t *profile_sum_by(const Profile *profile, Weight weight, const uint32_t *keys,
+			 uint32_t highest_key);
 
 /* Adds a further run, and returns its id. */
 uint32_t profile_append_run(Profile *profile, const ProfileRun *run);

@@ -57,16 +57,6 @@ uint32_t *stack_tree_add(StackTree *stacks, const Profile *profile)
 	return node_of;
 }
 
-uint64_t *stack_tree_weights(const StackTree *stacks, const Profile *profile,
-			     const uint32_t *node_of, Weight weight)
-{
-	uint64_t *sums = g_new0(uint64_t, stacks->tree.count + 1);
-	const uint64_t *weights = profile_weights(profile, weight);
-	for (uint32_t context = 1; weights && context <= profile->contexts.count; context++)
-		sums[node_of[context]] += weights[context];
-	return sums;
-}
-
 void stack_tree_spell(const StackTree *stacks, uint32_t node, GString *text)
 {
 	size_t size = 0;

@@ -22,10 +22,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StackTree, stack_tree_deinit)
 /* Returns the node of each context. The caller frees it. */
 uint32_t *stack_tree_add(StackTree *stacks, const Profile *profile);
 
-/* By node, the sum over its contexts. `node_of` is from stack_tree_add(). The caller frees it. */
-uint64_t *stack_tree_weights(const StackTree *stacks, const Profile *profile,
-			     const uint32_t *node_of, Weight weight);
-
 /* Sets `text` to the node's chain: root first, joined by ';'. */
 void stack_tree_spell(const StackTree *stacks, uint32_t node, GString *text);
 

@@ -38,3 +38,11 @@ GArray *ranking_of(const uint64_t *weights, uint32_t count, uint32_t limit)
 	ranking_finish(ranking, limit);
 	return ranking;
 }
+
+uint32_t ranking_left_out(const GArray *ranking, const uint64_t *weights, uint32_t count)
+{
+	uint32_t weighty = 0;
+	for (uint32_t id = 1; id <= count; id++)
+		weighty += weights[id] != 0;
+	return weighty - ranking->len;
+}

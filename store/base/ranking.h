@@ -20,3 +20,6 @@ void ranking_finish(GArray *ranking, uint32_t limit);
 
 /* The finished ranking of weights[1] to weights[count]. */
 GArray *ranking_of(const uint64_t *weights, uint32_t count, uint32_t limit);
+
+/* How many of those weights are above 0 and yet not in their ranking. */
+uint32_t ranking_left_out(const GArray *ranking, const uint64_t *weights, uint32_t count);

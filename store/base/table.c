@@ -22,18 +22,26 @@ void table_deinit(Table *table)
 	g_free(table->slots);
 }
 
+static uint32_t word_at(const char *bytes)
+{
+	uint32_t word;
+	memcpy(&word, bytes, sizeof word);
+	return word;
+}
+
 /* The slot that holds this key, or the empty one where it belongs. */
 static uint32_t *find_slot(const Table *table, const char *key)
 {
 	uint64_t hash = 0;
-	for (size_t i = 0; i < table->key_size; i += sizeof(uint32_t)) {
-		uint32_t word;
-		memcpy(&word, key + i, sizeof word);
-		hash = (hash + word) * UINT64_C(0x9e3779b97f4a7c15);
-	}
+	for (size_t at = 0; at < table->key_size; at += sizeof(uint32_t))
+		hash = (hash + word_at(key + at)) * UINT64_C(0x9e3779b97f4a7c15);
 	for (uint32_t i = hash >> 32;; i++) {
 		uint32_t *slot = &table->slots[i & (table->slot_count - 1)];
-		if (!*slot || memcmp(table_row(table, *slot), key, table->key_size) == 0)
+		const char *row = table_row(table, *slot);
+		size_t at = 0;
+		while (at < table->key_size && word_at(row + at) == word_at(key + at))
+			at += sizeof(uint32_t);
+		if (!*slot || at == table->key_size)
 			return slot;
 	}
 }

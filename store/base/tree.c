@@ -59,3 +59,24 @@ uint64_t *tree_inclusive(const Tree *tree, const uint64_t *weights)
 		sums[tree->nodes[node].parent] += sums[node];
 	return sums;
 }
+
+uint32_t *tree_sizes(const Tree *tree)
+{
+	uint32_t *sizes = g_new0(uint32_t, tree->count + 1);
+	for (uint32_t node = tree->count; node > 0; node--)
+		sizes[tree->nodes[node].parent] += ++sizes[node];
+	return sizes;
+}
+
+uint32_t *tree_preorder(const Tree *tree, const uint32_t *sizes)
+{
+	uint32_t *order = g_new(uint32_t, tree->count);
+	g_autofree uint32_t *next_child_at = g_new0(uint32_t, tree->count + 1);
+	for (uint32_t node = 1; node <= tree->count; node++) {
+		uint32_t *place = &next_child_at[tree->nodes[node].parent];
+		order[*place] = node;
+		next_child_at[node] = *place + 1;
+		*place += sizes[node];
+	}
+	return order;
+}

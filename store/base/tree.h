@@ -35,3 +35,9 @@ uint32_t *tree_depths(const Tree *tree);
 
 /* By node, the sum of `weights` over it and all below; at 0, the total. The caller frees it. */
 uint64_t *tree_inclusive(const Tree *tree, const uint64_t *weights);
+
+/* By node, how many nodes its subtree has, itself included. The caller frees it. */
+uint32_t *tree_sizes(const Tree *tree);
+
+/* The nodes depth first, siblings in the order of their ids. The caller frees it. */
+uint32_t *tree_preorder(const Tree *tree, const uint32_t *sizes);

@@ -3,7 +3,6 @@
 #include "store/format.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdbool.h>
 #include <unistd.h>
 
@@ -54,13 +53,13 @@ static unsigned put_varint(uint8_t *to, uint64_t value)
 
 static void write_at(PageFile *file, const void *bytes, size_t size, off_t offset)
 {
-	for (size_t done = 0; done < size && !g_atomic_int_get(&file->failure);) {
+	for (size_t done = 0; done < size && !file->failure;) {
 		ssize_t written =
 			pwrite(file->fd, (const char *)bytes + done, size - done, offset + done);
 		if (written >= 0)
 			done += written;
 		else if (errno != EINTR)
-			g_atomic_int_set(&file->failure, errno);
+			file->failure = errno;
 	}
 }
 
@@ -98,7 +97,7 @@ static uint32_t finish_page(Btree *tree, unsigned level, uint32_t last_child, bo
 		put_big_endian(page->bytes + LEAF_HEADER, last_child, CHILD_SIZE);
 
 	uint32_t number = tree->root_page;
-	while (!is_root && (number = g_atomic_int_add(&tree->file->page_count, 1) + 1) == LOCK_PAGE)
+	while (!is_root && (number = ++tree->file->page_count) == LOCK_PAGE)
 		continue;
 	if (tree->batch_count == BATCH_PAGES || number != tree->batch_start + tree->batch_count) {
 		flush_batch(tree);

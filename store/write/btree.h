@@ -8,11 +8,11 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* A file that SQLite does not have open. Several threads may each fill a tree of it. */
+/* A file that SQLite does not have open. */
 typedef struct {
 	int fd;
-	int page_count; /* atomic */
-	int failure;	/* atomic: the errno of a write that failed, or 0 */
+	uint32_t page_count;
+	int failure; /* the errno of a write that failed, or 0 */
 } PageFile;
 
 /* Starts the file with the pages of a database that has no free pages and no auto-vacuum. */

@@ -1,7 +1,6 @@
 #include "store/write/bulk_tables.h"
 
-#include "store/base/groups.h"
-#include "store/stack_tree.h"
+#include "store/progress.h"
 #include "store/write/totals.h"
 
 typedef struct {
@@ -34,6 +33,7 @@ static void write_contexts(const Writer *writer)
 	g_autofree uint32_t *depths = tree_depths(tree);
 	g_autoptr(Btree) table = begin(writer, "context", BTREE_ROWID_TABLE);
 	for (uint32_t id = 1; id <= tree->count; id++) {
+		progress_show("saving", id, tree->count);
 		const CallRow *call = profile_call(writer->profile, id);
 		BTREE_APPEND(table, id, id_or_null(tree->nodes[id].parent), id_or_null(call->site),
 			     call->function, depths[id],
@@ -76,23 +76,6 @@ static void write_edges(const Writer *writer)
 	}
 }
 
-/* By context, the first context that has the same chain of names. */
-static uint32_t *find_namesakes(const Profile *profile)
-{
-	g_auto(StackTree) stacks;
-	stack_tree_init(&stacks, g_strdup);
-	uint32_t *namesakes = stack_tree_add(&stacks, profile);
-	tree_freeze(&stacks.tree);
-	g_autofree uint32_t *first_of_node = g_new0(uint32_t, stacks.tree.count + 1);
-	for (uint32_t context = 1; context <= profile->contexts.count; context++) {
-		uint32_t *first = &first_of_node[namesakes[context]];
-		if (!*first)
-			*first = context;
-		namesakes[context] = *first;
-	}
-	return namesakes;
-}
-
 static void write_counts(const Writer *writer, const char *name, const Table *counts,
 			 const uint32_t *namesakes)
 {
@@ -103,91 +86,44 @@ static void write_counts(const Writer *writer, const char *name, const Table *co
 	}
 }
 
-/* By context, the number of names in its chain. */
-static uint32_t *count_names(const Profile *profile)
-{
-	g_autofree uint32_t *inlined = g_new0(uint32_t, profile->calls.count + 1);
-	for (uint32_t id = 1; id <= profile->calls.count; id++) {
-		const CallRow *call = table_row(&profile->calls, id);
-		const FrameRow *frame = profile_machine_frame(profile, call->site);
-		while ((frame = profile_inner_frame(profile, frame)))
-			inlined[id]++;
-	}
-	uint32_t *depths = g_new0(uint32_t, profile->contexts.count + 1);
-	for (uint32_t context = 1; context <= profile->contexts.count; context++) {
-		TreeNode node = profile->contexts.nodes[context];
-		depths[context] = depths[node.parent] + inlined[node.label] + 1;
-	}
-	return depths;
-}
-
-typedef struct {
-	const Profile *profile;
-	const uint32_t *namesakes;
-} StackKeys;
-
-/* A context that is not the first of its chain goes to group 0, which is not written. */
-static uint32_t function_of_stack(const void *data, uint32_t context)
-{
-	const StackKeys *keys = data;
-	return keys->namesakes[context] == context ? function_of_context(keys->profile, context)
-						   : 0;
-}
-
-static uint64_t *sum_namesakes(const uint64_t *weights, const uint32_t *namesakes, uint32_t count)
-{
-	uint64_t *sums = weights ? g_new0(uint64_t, count + 1) : NULL;
-	for (uint32_t context = 1; weights && context <= count; context++)
-		sums[namesakes[context]] += weights[context];
-	return sums;
-}
-
-static void write_stacks(const Writer *writer, const uint32_t *namesakes)
+static void write_stacks(const Writer *writer, const StackSums *stacks)
 {
 	enum {
 		PREFETCH_DISTANCE = 16
 	};
-	const Profile *profile = writer->profile;
-	uint32_t count = profile->contexts.count;
-	g_autofree uint64_t *calls = sum_namesakes(writer->weights[WEIGHT_CALLS], namesakes, count);
-	g_autofree uint64_t *bytes = sum_namesakes(writer->weights[WEIGHT_BYTES], namesakes, count);
-	g_autofree uint64_t *samples =
-		sum_namesakes(writer->weights[WEIGHT_SAMPLES], namesakes, count);
-	g_autofree uint32_t *depths = count_names(profile);
-	g_auto(Groups) groups = groups_by_key(count, profile->functions.count, function_of_stack,
-					      &(StackKeys){ profile, namesakes });
-
+	const Groups *groups = &stacks->by_function;
+	uint32_t last_member = writer->profile->contexts.count - 1;
 	g_autoptr(Btree) table = begin(writer, "stack", BTREE_INDEX);
-	for (uint32_t function = 1; function <= profile->functions.count; function++) {
-		for (uint32_t i = groups.starts[function]; i < groups.starts[function + 1]; i++) {
-			uint32_t soon = groups.members[MIN(i + PREFETCH_DISTANCE, count - 1)];
-			__builtin_prefetch(&depths[soon]);
-			if (calls)
-				__builtin_prefetch(&calls[soon]);
-			uint32_t id = groups.members[i];
-			if (weight_at(calls, id) || weight_at(bytes, id) || weight_at(samples, id))
-				BTREE_APPEND(table, function, id, depths[id], weight_at(calls, id),
-					     weight_at(bytes, id), weight_at(samples, id));
+	for (uint32_t function = 1; function <= writer->profile->functions.count; function++) {
+		for (uint32_t i = groups->starts[function]; i < groups->starts[function + 1]; i++) {
+			uint32_t soon = groups->members[MIN(i + PREFETCH_DISTANCE, last_member)];
+			__builtin_prefetch(&stacks->depths[soon]);
+			if (stacks->weights[WEIGHT_CALLS])
+				__builtin_prefetch(&stacks->weights[WEIGHT_CALLS][soon]);
+			uint32_t id = groups->members[i];
+			int64_t calls = weight_at(stacks->weights[WEIGHT_CALLS], id);
+			int64_t bytes = weight_at(stacks->weights[WEIGHT_BYTES], id);
+			int64_t samples = weight_at(stacks->weights[WEIGHT_SAMPLES], id);
+			if (calls || bytes || samples)
+				BTREE_APPEND(table, function, id, stacks->depths[id], calls, bytes,
+					     samples);
 		}
 	}
 }
 
-static void write_tables_by_name(const Writer *writer)
-{
-	g_autofree uint32_t *namesakes = find_namesakes(writer->profile);
-	write_counts(writer, "point_count", &writer->profile->point_counts, namesakes);
-	write_counts(writer, "thread_count", &writer->profile->thread_counts, namesakes);
-	write_stacks(writer, namesakes);
-}
-
-void bulk_tables_write(PageFile *file, GHashTable *root_pages, Profile *profile)
+void bulk_tables_write(PageFile *file, GHashTable *root_pages, Profile *profile, StackSums *stacks)
 {
 	Writer writer = { file, root_pages, profile, { NULL } };
 	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
 		writer.weights[weight] = profile_weights(profile, weight);
-	write_contexts(&writer);
-	write_context_indexes(&writer);
-	write_tables_by_name(&writer);
 	totals_derive_edges(profile);
 	write_edges(&writer);
+	write_contexts(&writer);
+	write_context_indexes(&writer);
+
+	stack_sums_wait(stacks);
+	write_counts(&writer, "point_count", &profile->point_counts, stacks->namesakes);
+	write_counts(&writer, "thread_count", &profile->thread_counts, stacks->namesakes);
+	write_stacks(&writer, stacks);
+	progress_clear();
 }

@@ -15,13 +15,8 @@ static void append_totals(GString *text, const char *path, const Profile *profil
 	uint32_t entered = 0;
 	for (uint32_t id = 1; id <= profile->functions.count; id++)
 		entered += totals[id].contexts > 0;
-	g_string_append_printf(text, "ptstack: %" PRIu64 " calls", profile->totals[WEIGHT_CALLS]);
-	for (Weight weight = WEIGHT_BYTES; weight < WEIGHT_COUNT; weight++)
-		if (profile->totals[weight])
-			g_string_append_printf(text, ", %" PRIu64 " %s", profile->totals[weight],
-					       weight_names[weight]);
-	g_string_append_printf(text, " in %u contexts of %u functions, saved to %s\n",
-			       profile->contexts.count, entered, path);
+	g_autofree char *sums = weights_describe(profile->totals, profile->contexts.count, entered);
+	g_string_append_printf(text, "ptstack: %s, saved to %s\n", sums, path);
 	if (profile->skips.count)
 		g_string_append_printf(
 			text, "  %u could not be watched: the view 'skipped' says which and why\n",
@@ -51,9 +46,7 @@ char *summary_text(const char *path, const Profile *profile, const FunctionTotal
 	g_autofree char *word = text_shell_word(printable_path);
 	append_totals(text, word, profile, totals);
 
-	Weight weight = WEIGHT_CALLS;
-	while (weight + 1 < WEIGHT_COUNT && !profile->totals[weight])
-		weight++;
+	Weight weight = weights_main(profile->totals);
 	g_autoptr(GArray) busiest = ranking_new();
 	for (uint32_t id = 1; id <= profile->functions.count; id++)
 		ranking_offer(busiest, BUSIEST_COUNT, id, totals[id].weights[weight]);
@@ -70,8 +63,7 @@ char *summary_text(const char *path, const Profile *profile, const FunctionTotal
 			first = g_steal_pointer(&name);
 	}
 	if (first) {
-		g_string_append_printf(text, "Try:\n  ptstack --report %s%s%s\n", word,
-				       weight ? " --by " : "", weight ? weight_names[weight] : "");
+		g_string_append_printf(text, "Try:\n  ptstack --report %s\n", word);
 		append_query(text, word, first, weight);
 	}
 	return g_string_free(text, FALSE);

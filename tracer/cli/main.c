@@ -1,3 +1,4 @@
+#include "tracer/cli/reading.h"
 #include "tracer/cli/recording.h"
 #include "tracer/failure.h"
 #include "tracer/settings.h"
@@ -21,6 +22,11 @@ static bool run(const Options *options, int *status, GError **error)
 	case COMMAND_VERSION:
 		puts("ptstack " PTSTACK_VERSION);
 		return true;
+	case COMMAND_REPORT:
+	case COMMAND_EXPORT:
+	case COMMAND_DIFF:
+	case COMMAND_MERGE:
+		return run_reading_command(options, status, error);
 	default:
 		return run_recording_command(options, status, error);
 	}

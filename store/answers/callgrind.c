@@ -1,0 +1,164 @@
+/* The call graph of machine functions, as https://valgrind.org/docs/manual/cl-format.html says. */
+#include "store/answers/exports.h"
+#include "store/base/groups.h"
+#include "store/base/text.h"
+#include "store/progress.h"
+#include "store/write/totals.h"
+
+#include <inttypes.h>
+
+typedef struct {
+	uint32_t caller, line, callee;
+
+	uint64_t calls, inclusive[WEIGHT_COUNT];
+} Arc;
+
+typedef enum {
+	NAME_OF_MODULE,
+	NAME_OF_FILE,
+	NAME_OF_FUNCTION
+} NameKind;
+
+typedef struct {
+	FILE *file;
+	const Profile *profile;
+	Weight events[WEIGHT_COUNT];
+	unsigned event_count;
+	uint8_t *spelled; /* by string, a bit for each NameKind */
+} Callgrind;
+
+/* The line of the caller's own file from which a call is made. */
+static uint32_t line_of_call(const Profile *profile, uint32_t caller, uint32_t site)
+{
+	const FunctionRow *function = profile_function(profile, caller);
+	const FrameRow *frame = profile_machine_frame(profile, site);
+	return frame->line && frame->file == function->file ? frame->line : function->line;
+}
+
+/*
+ * Readers add up the arcs into a function to get its inclusive cost. So a recursive call, whose
+ * cost the outer call has already, adds to the count of its arc only.
+ */
+static void sum_arcs(const Profile *profile, Table *arcs)
+{
+	const Tree *tree = &profile->contexts;
+	uint64_t *inclusive[WEIGHT_COUNT] = { NULL };
+	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
+		if (profile->totals[weight])
+			inclusive[weight] = tree_inclusive(tree, profile_weights(profile, weight));
+	const uint64_t *calls = profile_weights(profile, WEIGHT_CALLS);
+	g_autofree uint32_t *sizes = tree_sizes(tree);
+	g_autofree uint32_t *order = tree_preorder(tree, sizes);
+	g_autofree uint32_t *active_until = g_new0(uint32_t, profile->functions.count + 1);
+
+	for (uint32_t i = 0; i < tree->count; i++) {
+		progress_show("summing", i, tree->count);
+		uint32_t id = order[i];
+		ProfileContext context = profile_context(profile, id);
+		bool is_outermost = i >= active_until[context.function];
+		if (is_outermost)
+			active_until[context.function] = i + sizes[id];
+		bool has_weight = false;
+		for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
+			has_weight |= inclusive[weight] && inclusive[weight][id];
+		if (!context.parent || !has_weight)
+			continue;
+		uint32_t caller = profile_call(profile, context.parent)->function;
+		Arc key = { caller,
+			    line_of_call(profile, caller, context.site),
+			    context.function,
+			    0,
+			    { 0 } };
+		Arc *arc = table_row(arcs, table_add(arcs, &key));
+		arc->calls += calls ? calls[id] : 0;
+		for (Weight weight = 0; is_outermost && weight < WEIGHT_COUNT; weight++)
+			arc->inclusive[weight] += inclusive[weight] ? inclusive[weight][id] : 0;
+	}
+	progress_clear();
+	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
+		g_free(inclusive[weight]);
+}
+
+/* A name is spelled once, and known by its number from then on. */
+static void print_name(Callgrind *out, const char *prefix, const char *key, NameKind kind,
+		       uint32_t string)
+{
+	fprintf(out->file, "%s%s=(%u)", prefix, key, string + 1);
+	if (!(out->spelled[string] & 1 << kind)) {
+		const char *name = profile_text(out->profile, string);
+		g_autofree char *printable = text_printable(name && *name ? name : "???");
+		fprintf(out->file, " %s", printable);
+		out->spelled[string] |= 1 << kind;
+	}
+	fputc('\n', out->file);
+}
+
+static void print_function(Callgrind *out, uint32_t id, bool is_callee)
+{
+	const FunctionRow *function = profile_function(out->profile, id);
+	const char *prefix = is_callee ? "c" : "";
+	print_name(out, prefix, "ob", NAME_OF_MODULE,
+		   profile_module(out->profile, function->module)->path);
+	print_name(out, prefix, is_callee ? "fi" : "fl", NAME_OF_FILE,
+		   function->line ? function->file : 0);
+	print_name(out, prefix, "fn", NAME_OF_FUNCTION, function->name);
+}
+
+static void print_costs(Callgrind *out, const uint64_t *weights)
+{
+	for (unsigned i = 0; i < out->event_count; i++)
+		fprintf(out->file, " %" PRIu64, weights[out->events[i]]);
+	fputc('\n', out->file);
+}
+
+static void print_header(Callgrind *out)
+{
+	g_autofree char *title = export_title(out->profile);
+	fprintf(out->file,
+		"# callgrind format\nversion: 1\ncreator: ptstack " PTSTACK_VERSION "\n"
+		"cmd: %s\npositions: line\nevents:",
+		title);
+	for (unsigned i = 0; i < out->event_count; i++)
+		fprintf(out->file, " %s", weight_names[out->events[i]]);
+	fputs("\nsummary:", out->file);
+	print_costs(out, out->profile->totals);
+}
+
+static void print_arc(Callgrind *out, const Arc *arc)
+{
+	print_function(out, arc->callee, true);
+	/* After a count of 0, readers would take the callee's cost for the caller's own. */
+	fprintf(out->file, "calls=%" PRIu64 " %u\n%u", MAX(arc->calls, 1),
+		profile_function(out->profile, arc->callee)->line, arc->line);
+	print_costs(out, arc->inclusive);
+}
+
+static uint32_t caller_of_arc(const void *arcs, uint32_t id)
+{
+	return ((const Arc *)table_row(arcs, id))->caller;
+}
+
+void export_callgrind(FILE *file, const Profile *profile, Weight by)
+{
+	g_autofree uint8_t *spelled = g_new0(uint8_t, strings_count(&profile->strings) + 1);
+	Callgrind out = { .file = file, .profile = profile, .spelled = spelled };
+	out.event_count = export_weights(profile, by, out.events);
+	g_auto(Table) arcs;
+	table_init(&arcs, sizeof(Arc), offsetof(Arc, callee) + sizeof(uint32_t));
+	sum_arcs(profile, &arcs);
+	g_auto(Groups) by_caller =
+		groups_by_key(arcs.count, profile->functions.count, caller_of_arc, &arcs);
+	g_autofree FunctionTotals *totals = totals_by_function(profile);
+
+	print_header(&out);
+	for (uint32_t id = 1; id <= profile->functions.count && !ferror(file); id++) {
+		if (!totals[id].contexts)
+			continue;
+		fputc('\n', file);
+		print_function(&out, id, false);
+		fprintf(file, "%u", profile_function(profile, id)->line);
+		print_costs(&out, totals[id].weights);
+		for (uint32_t i = by_caller.starts[id]; i < by_caller.starts[id + 1]; i++)
+			print_arc(&out, table_row(&arcs, by_caller.members[i]));
+	}
+}

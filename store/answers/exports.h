@@ -1,0 +1,22 @@
+/* The formats of --export. Each writes a frozen profile, and stops early once the file has an
+ * error. */
+#pragma once
+
+#include "store/profile_tables.h"
+
+#include <stdio.h>
+
+typedef void Exporter(FILE *file, const Profile *profile, Weight by);
+
+/* Lines of "main;a;leaf 1000", for flamegraph.pl, speedscope and inferno. */
+Exporter export_folded;
+/* These two hold every weight that there is, and open on `by`. */
+Exporter export_pprof, export_callgrind;
+/* A flame graph in one page. */
+Exporter export_html;
+
+/* Fills `weights` with `by` and then the others that the profile has. Returns their number. */
+unsigned export_weights(const Profile *profile, Weight by, Weight weights[WEIGHT_COUNT]);
+
+/* The command of the first run, printable. The caller frees it. */
+char *export_title(const Profile *profile);

@@ -1,0 +1,110 @@
+#include "store/answers/listing.h"
+
+#include <inttypes.h>
+
+enum {
+	FEWEST_TEXT_COLUMNS = 12
+};
+
+static const char ellipsis[] = "...";
+
+void listing_heading(Sink *sink, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *title = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	fprintf(sink->file, "\n%s", sink->bold);
+	listing_row(sink, "", title, FIT_WRAP);
+	fputs(sink->plain, sink->file);
+}
+
+static size_t width_at(const char *character)
+{
+	return 1 + g_unichar_iswide(g_utf8_get_char(character));
+}
+
+/* The end of the longest start of the text that fits. */
+static const char *end_of_fit(const char *text, size_t room)
+{
+	for (; *text && width_at(text) <= room; text = g_utf8_next_char(text))
+		room -= width_at(text);
+	return text;
+}
+
+/* The start of the longest end of the text that fits, at a frame's boundary if there is one. */
+static const char *start_of_fit(const char *text, size_t room)
+{
+	const char *start = text + strlen(text), *before;
+	while ((before = g_utf8_find_prev_char(text, start)) && width_at(before) <= room) {
+		room -= width_at(before);
+		start = before;
+	}
+	return strchr(start, ';');
+}
+
+static void print_cut(FILE *file, const char *text, size_t room)
+{
+	fprintf(file, "%.*s%s\n", (int)(end_of_fit(text, room - strlen(ellipsis)) - text), text,
+		ellipsis);
+}
+
+static void print_wrapped(FILE *file, const char *text, size_t room, int indent)
+{
+	for (const char *end; *(end = end_of_fit(text, room)); text = end) {
+		const char *boundary = memrchr(text, ';', end - text);
+		if (boundary || (boundary = memrchr(text, ' ', end - text)))
+			end = boundary + 1;
+		fprintf(file, "%.*s\n%*s", (int)(end - text), text, indent, "");
+	}
+	fprintf(file, "%s\n", text);
+}
+
+static void print_end(FILE *file, const char *text, size_t room)
+{
+	const char *start = start_of_fit(text, room - strlen(ellipsis));
+	const char *last_frame = strrchr(text, ';');
+	if (start || last_frame)
+		fputs(ellipsis, file);
+	if (start)
+		fprintf(file, "%s\n", start);
+	else if (last_frame)
+		print_cut(file, last_frame, room - strlen(ellipsis));
+	else
+		print_cut(file, text, room);
+}
+
+void listing_row(Sink *sink, const char *figures, const char *text, Fit fit)
+{
+	int indent = strlen(figures);
+	size_t room = MAX((int)sink->columns - indent, FEWEST_TEXT_COLUMNS);
+	if (*figures)
+		fprintf(sink->file, "%s%s%s", sink->figures, figures, sink->plain);
+	if (!sink->columns || !*end_of_fit(text, room))
+		fprintf(sink->file, "%s\n", text);
+	else if (fit == FIT_KEEP_START)
+		print_cut(sink->file, text, room);
+	else if (fit == FIT_KEEP_END)
+		print_end(sink->file, text, room);
+	else
+		print_wrapped(sink->file, text, room, indent);
+}
+
+void listing_weight(Sink *sink, uint64_t weight, uint64_t total, const char *text, Fit fit)
+{
+	g_autofree char *figures = g_strdup_printf(
+		"  %*" PRIu64 " %5.1f%%  ", listing_digits(total), weight, 100.0 * weight / total);
+	listing_row(sink, figures, text, fit);
+}
+
+void listing_left_out(Sink *sink, uint32_t count)
+{
+	g_autofree char *note = g_strdup_printf("and %u more; --top N shows more", count);
+	if (count)
+		listing_row(sink, "  ", note, FIT_WRAP);
+}
+
+int listing_digits(uint64_t number)
+{
+	return snprintf(NULL, 0, "%" PRIu64, number);
+}

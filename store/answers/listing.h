@@ -1,0 +1,24 @@
+/* The lines of reports and comparisons. All text given here must be printable already. */
+#pragma once
+
+#include "store/answers/sink.h"
+
+typedef enum {
+	FIT_KEEP_START, /* a name */
+	FIT_KEEP_END,	/* a stack, whose innermost frames say most */
+	FIT_WRAP,	/* a path that must be whole */
+} Fit;
+
+void listing_heading(Sink *sink, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* One row: `figures` in ASCII, then the text, which on a terminal is made to fit beside them. */
+void listing_row(Sink *sink, const char *figures, const char *text, Fit fit);
+
+/* A row whose figures are a weight and its share of the total. */
+void listing_weight(Sink *sink, uint64_t weight, uint64_t total, const char *text, Fit fit);
+
+/* Says how many rows were left out, if any were. */
+void listing_left_out(Sink *sink, uint32_t count);
+
+/* The columns that a number needs. */
+int listing_digits(uint64_t number);

@@ -1,0 +1,154 @@
+#include "store/answers/paths.h"
+
+#include "store/answers/listing.h"
+#include "store/base/ranking.h"
+#include "store/base/text.h"
+
+#include <inttypes.h>
+
+void paths_print_tree(Sink *sink, const NamedStacks *named, Weight by, uint32_t limit)
+{
+	uint32_t left_out;
+	g_autoptr(GArray) rows = named_stacks_outline(named, limit, &left_out);
+	int digits = listing_digits(named->total);
+	/* Beyond this depth the indent stops growing, and a number gives the depth. */
+	uint32_t deepest_indent = sink->columns ? sink->columns / 6 : 60;
+	listing_heading(sink, "Tree by %s: with callees, share, own", weight_names[by]);
+	for (uint32_t i = 0; i < rows->len; i++) {
+		OutlineRow row = g_array_index(rows, OutlineRow, i);
+		g_autoptr(GString) figures = g_string_new(NULL);
+		g_string_printf(figures, "  %*" PRIu64 " %5.1f%% %*" PRIu64 "%*s", digits,
+				row.inclusive, 100.0 * row.inclusive / named->total, digits,
+				named->weights[row.node], 2 * MIN(row.depth, deepest_indent), "");
+		if (row.depth > deepest_indent)
+			g_string_append_printf(figures, "%u: ", row.depth);
+		listing_row(sink, figures->str, stack_tree_name(&named->stacks, row.node),
+			    FIT_KEEP_START);
+	}
+	listing_left_out(sink, left_out);
+}
+
+bool *paths_match_names(const NamedStacks *named, char **globs)
+{
+	const Strings *names = &named->stacks.names;
+	g_autofree bool *matches = g_new0(bool, strings_count(names) + 1);
+	bool any = false;
+	for (uint32_t name = 1; name <= strings_count(names); name++)
+		any |= matches[name] = text_matches(globs, strings_text(names, name));
+	return any ? g_steal_pointer(&matches) : NULL;
+}
+
+/* Prints the heading for paths of these weights, and gives the heaviest of them. */
+static GArray *begin_paths(Sink *sink, const char *direction, char **globs, Weight by,
+			   const uint64_t *weights, uint32_t count, uint32_t limit, uint64_t *total)
+{
+	*total = 0;
+	for (uint32_t node = 1; node <= count; node++)
+		*total += weights[node];
+	g_autofree char *joined = g_strjoinv(", ", globs);
+	g_autofree char *names = text_printable(joined);
+	listing_heading(sink, "Paths %s %s: %" PRIu64 " %s", direction, names, *total,
+			weight_names[by]);
+	return ranking_of(weights, count, limit);
+}
+
+static void print_path(Sink *sink, const NamedStacks *named, Ranked path, uint64_t total)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	stack_tree_spell(&named->stacks, path.id, text);
+	listing_weight(sink, path.weight, total, text->str, FIT_WRAP);
+}
+
+void paths_print_callees(Sink *sink, const NamedStacks *named, Weight by, char **globs,
+			 uint32_t limit)
+{
+	const Tree *tree = &named->stacks.tree;
+	g_autofree bool *matches = paths_match_names(named, globs);
+	g_autofree bool *is_below = g_new0(bool, tree->count + 1);
+	g_autofree uint64_t *weights = g_new0(uint64_t, tree->count + 1);
+	for (uint32_t node = 1; matches && node <= tree->count; node++) {
+		uint32_t parent = tree->nodes[node].parent;
+		is_below[node] = is_below[parent] || matches[tree->nodes[parent].label];
+		weights[node] = is_below[node] ? named->weights[node] : 0;
+	}
+	uint64_t total;
+	g_autoptr(GArray) paths =
+		begin_paths(sink, "through", globs, by, weights, tree->count, limit, &total);
+	for (uint32_t i = 0; i < paths->len; i++)
+		print_path(sink, named, g_array_index(paths, Ranked, i), total);
+	listing_left_out(sink, ranking_left_out(paths, weights, tree->count));
+}
+
+/* The weight that reached one of the printed paths from one line. */
+typedef struct {
+	uint32_t rank, file, line;
+	uint64_t weight;
+} CallLine;
+
+static int by_rank_then_weight(const void *left, const void *right)
+{
+	const CallLine *a = left, *b = right;
+	if (a->rank != b->rank)
+		return a->rank < b->rank ? -1 : 1;
+	return (a->weight < b->weight) - (a->weight > b->weight);
+}
+
+static GArray *find_call_lines(const Profile *profile, const NamedStacks *named, Weight by,
+			       const GArray *paths)
+{
+	g_autofree uint32_t *rank_of = g_new0(uint32_t, named->stacks.tree.count + 1);
+	for (uint32_t i = 0; i < paths->len; i++)
+		rank_of[g_array_index(paths, Ranked, i).id] = i + 1;
+
+	g_auto(Table) sums;
+	table_init(&sums, sizeof(CallLine), offsetof(CallLine, line) + sizeof(uint32_t));
+	const uint64_t *weights = profile_weights(profile, by);
+	for (uint32_t context = 1; weights && context <= profile->contexts.count; context++) {
+		uint32_t rank = rank_of[named->node_of[context]];
+		if (!rank || !weights[context])
+			continue;
+		const FrameRow *frame =
+			profile_machine_frame(profile, profile_call(profile, context)->site);
+		while (frame->inner)
+			frame = profile_inner_frame(profile, frame);
+		if (!frame->file)
+			continue;
+		CallLine *sum = table_row(
+			&sums, table_add(&sums, &(CallLine){ rank, frame->file, frame->line, 0 }));
+		sum->weight += weights[context];
+	}
+	GArray *lines = g_array_new(FALSE, FALSE, sizeof(CallLine));
+	g_array_sort(g_array_append_vals(lines, table_row(&sums, 1), sums.count),
+		     by_rank_then_weight);
+	return lines;
+}
+
+static void print_call_line(Sink *sink, const Profile *profile, const CallLine *line,
+			    uint64_t total)
+{
+	g_autofree char *file = text_printable(profile_text(profile, line->file));
+	g_autofree char *text =
+		g_strdup_printf("%" PRIu64 " from %s:%u", line->weight, file, line->line);
+	g_autofree char *indent = g_strnfill(listing_digits(total) + strlen("   100.0%    "), ' ');
+	listing_row(sink, indent, text, FIT_WRAP);
+}
+
+void paths_print_callers(Sink *sink, const Profile *profile, const NamedStacks *named, Weight by,
+			 char **globs, uint32_t limit)
+{
+	const Tree *tree = &named->stacks.tree;
+	g_autofree bool *matches = paths_match_names(named, globs);
+	g_autofree uint64_t *weights = g_new0(uint64_t, tree->count + 1);
+	for (uint32_t node = 1; matches && node <= tree->count; node++)
+		weights[node] = matches[tree->nodes[node].label] ? named->weights[node] : 0;
+	uint64_t total;
+	g_autoptr(GArray) paths =
+		begin_paths(sink, "to", globs, by, weights, tree->count, limit, &total);
+	g_autoptr(GArray) lines = find_call_lines(profile, named, by, paths);
+	for (uint32_t i = 0, k = 0; i < paths->len; i++) {
+		print_path(sink, named, g_array_index(paths, Ranked, i), total);
+		for (; k < lines->len && g_array_index(lines, CallLine, k).rank == i + 1; k++)
+			print_call_line(sink, profile, &g_array_index(lines, CallLine, k), total);
+	}
+	listing_left_out(sink, ranking_left_out(paths, weights, tree->count));
+}

@@ -1,0 +1,18 @@
+/* The parts of a report that follow paths through the tree. Each prints up to `limit` rows. */
+#pragma once
+
+#include "store/answers/sink.h"
+#include "store/answers/subject.h"
+
+void paths_print_tree(Sink *sink, const NamedStacks *named, Weight by, uint32_t limit);
+
+/* The stacks that end in such a function, each with the lines from which it was called. */
+void paths_print_callers(Sink *sink, const Profile *profile, const NamedStacks *named, Weight by,
+			 char **globs, uint32_t limit);
+
+/* The stacks that go on from such a function. */
+void paths_print_callees(Sink *sink, const NamedStacks *named, Weight by, char **globs,
+			 uint32_t limit);
+
+/* By name in the tree, whether it matches. NULL if none does. The caller frees it. */
+bool *paths_match_names(const NamedStacks *named, char **globs);

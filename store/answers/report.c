@@ -1,0 +1,162 @@
+#include "store/answers/listing.h"
+#include "store/answers/paths.h"
+#include "store/base/error.h"
+#include "store/base/ranking.h"
+#include "store/base/text.h"
+
+#include <inttypes.h>
+
+enum {
+	TOP_ROWS = 15,
+	PATH_ROWS = 100,
+	RUN_ROWS = 4
+};
+
+static void print_fact(Sink *sink, const char *label, const char *text)
+{
+	g_autofree char *figures = g_strdup_printf("%-10s", label);
+	g_autofree char *printable = text_printable(text);
+	listing_row(sink, figures, printable, FIT_WRAP);
+}
+
+static void print_summary(Sink *sink, Database *database)
+{
+	print_fact(sink, "Database", database->path);
+	g_auto(Rows) runs = database_query(database,
+					   "SELECT coalesce(command, '') || printf(' (%%.2f s', "
+					   "seconds) || coalesce(', ' || engine || ' engine', '')"
+					   " || coalesce(', ' || nullif(options, ''), '') || "
+					   "coalesce(', exit status ' || exit_status, '') || ')' "
+					   "FROM run WHERE id <= %d UNION ALL "
+					   "SELECT 'and ' || (max(id) - %d) || ' more' FROM run "
+					   "GROUP BY NULL HAVING max(id) > %d",
+					   RUN_ROWS, RUN_ROWS, RUN_ROWS);
+	while (rows_next(&runs))
+		print_fact(sink, "Run", rows_required_text(&runs, 0));
+
+	g_auto(Rows) counts =
+		database_query(database, "SELECT (SELECT count(*) FROM function WHERE contexts > "
+					 "0), (SELECT count(*) FROM skip)");
+	if (!rows_next(&counts))
+		return;
+	g_autofree char *totals = weights_describe(database->totals, database->context_count,
+						   rows_number(&counts, 0));
+	print_fact(sink, "Total", totals);
+	if (rows_number(&counts, 1))
+		print_fact(sink, "Note", "some code could not be watched: see the view 'skipped'");
+	if (!database->complete)
+		print_fact(sink, "Note", "the recording is incomplete");
+}
+
+/* Prints rows of a weight and a text. */
+static void print_rows(Sink *sink, Rows *rows, uint64_t total, Fit fit)
+{
+	while (rows_next(rows)) {
+		g_autofree char *text = text_printable(rows_required_text(rows, 1));
+		listing_weight(sink, rows_number(rows, 0), total, text, fit);
+	}
+}
+
+/* With no filter the stored sums answer, and the tree need not be loaded. */
+static void print_stored_tops(Sink *sink, Database *database, Weight by, uint32_t limit)
+{
+	const char *weight = weight_names[by];
+	listing_heading(sink, "Top functions by %s", weight);
+	g_auto(Rows) functions = database_query(
+		database,
+		"SELECT sum(%s) AS weight, name FROM function WHERE contexts > 0 GROUP BY name "
+		"HAVING weight != 0 ORDER BY weight DESC, name LIMIT %u",
+		weight, limit);
+	print_rows(sink, &functions, database->totals[by], FIT_KEEP_START);
+
+	listing_heading(sink, "Top stacks by %s", weight);
+	g_auto(Rows) stacks = database_query(
+		database,
+		"SELECT weight, (SELECT stack FROM context_stacks WHERE context = top.context) "
+		"FROM (SELECT %s AS weight, context FROM stack ORDER BY weight DESC LIMIT %u) top "
+		"WHERE weight != 0 ORDER BY weight DESC, context",
+		weight, limit);
+	print_rows(sink, &stacks, database->totals[by], FIT_KEEP_END);
+}
+
+static void print_filtered_tops(Sink *sink, const NamedStacks *named, Weight by, uint32_t limit)
+{
+	const StackTree *stacks = &named->stacks;
+	listing_heading(sink, "Top functions by %s", weight_names[by]);
+	g_autofree uint64_t *by_name = named_stacks_by_name(named);
+	g_autoptr(GArray) names = ranking_of(by_name, strings_count(&stacks->names), limit);
+	for (uint32_t i = 0; i < names->len; i++) {
+		Ranked name = g_array_index(names, Ranked, i);
+		listing_weight(sink, name.weight, named->total,
+			       strings_text(&stacks->names, name.id), FIT_KEEP_START);
+	}
+
+	listing_heading(sink, "Top stacks by %s", weight_names[by]);
+	g_autoptr(GArray) nodes = ranking_of(named->weights, stacks->tree.count, limit);
+	g_autoptr(GString) text = g_string_new(NULL);
+	for (uint32_t i = 0; i < nodes->len; i++) {
+		Ranked node = g_array_index(nodes, Ranked, i);
+		stack_tree_spell(stacks, node.id, text);
+		listing_weight(sink, node.weight, named->total, text->str, FIT_KEEP_END);
+	}
+}
+
+static bool check_globs(const NamedStacks *named, const char *option, char **globs, GError **error)
+{
+	g_autofree bool *matches = globs ? paths_match_names(named, globs) : NULL;
+	return !globs || matches ||
+	       store_fail(
+		       error,
+		       "%s '%s' matches no frame; see the view 'functions' for the names there are",
+		       option, globs[0]);
+}
+
+static bool print_from_tree(Sink *sink, Database *database, Question *question,
+			    const ReportOptions *options, GError **error)
+{
+	/* The paths to a few functions need only a part of the tree. */
+	if (options->callers && !options->callees && !options->tree && !question->only)
+		question->only = options->callers;
+	g_autoptr(Profile) profile = subject_load(database, question, error);
+	if (!profile || !subject_check_not_empty(profile, database, question, error))
+		return false;
+	Weight by = question->by;
+	g_autoptr(NamedStacks) named = named_stacks_new(profile, by);
+	if (!check_globs(named, "--callers", options->callers, error) ||
+	    !check_globs(named, "--callees", options->callees, error))
+		return false;
+
+	print_summary(sink, database);
+	uint32_t limit = options->top ? options->top : PATH_ROWS;
+	if (options->tree)
+		paths_print_tree(sink, named, by, limit);
+	if (options->callers)
+		paths_print_callers(sink, profile, named, by, options->callers, limit);
+	if (options->callees)
+		paths_print_callees(sink, named, by, options->callees, limit);
+	if (!options->tree && !options->callers && !options->callees)
+		print_filtered_tops(sink, named, by, options->top ? options->top : TOP_ROWS);
+	return true;
+}
+
+bool answer_report(const char *path, const Question *asked, const ReportOptions *options,
+		   GError **error)
+{
+	Question question = *asked;
+	g_autoptr(Database) database = database_open(path, error);
+	if (!database || !subject_choose_weight(database, &question.by, error))
+		return false;
+	g_autoptr(Sink) sink = sink_open(question.output, error);
+	if (!sink)
+		return false;
+	if (options->tree || options->callers || options->callees || question.only ||
+	    question.hide) {
+		if (!print_from_tree(sink, database, &question, options, error))
+			return false;
+	} else {
+		print_summary(sink, database);
+		print_stored_tops(sink, database, question.by,
+				  options->top ? options->top : TOP_ROWS);
+	}
+	return database_check(database, error) && sink_finish(sink, error);
+}

@@ -1,0 +1,110 @@
+#include "store/answers/subject.h"
+
+#include "store/base/error.h"
+#include "store/base/ranking.h"
+#include "store/base/text.h"
+#include "store/read/filter.h"
+#include "store/read/load.h"
+
+bool subject_choose_weight(const Database *database, Weight *by, GError **error)
+{
+	static const char *const remedies[WEIGHT_COUNT] = {
+		"choose another weight with --by",
+		"record with --alloc",
+		"record with --sample HZ",
+	};
+	if (*by == WEIGHT_COUNT) {
+		*by = weights_main(database->totals);
+		return true;
+	}
+	return database->totals[*by] || store_fail(error, "%s has no %s; %s", database->path,
+						   weight_names[*by], remedies[*by]);
+}
+
+Profile *subject_load(Database *database, const Question *question, GError **error)
+{
+	g_autoptr(Profile) profile = profile_new();
+	/* Hidden callees give their weight to a function, so then all contexts matter. */
+	if (!load_contexts(profile, database, question->hide ? NULL : question->only, error))
+		return NULL;
+	profile_freeze(profile);
+	if (question->hide) {
+		g_autoptr(Profile) whole = profile;
+		profile = filter_hide(whole, question->hide);
+	}
+	if (question->only)
+		filter_only(profile, question->only);
+	return g_steal_pointer(&profile);
+}
+
+bool subject_check_not_empty(const Profile *profile, const Database *database,
+			     const Question *question, GError **error)
+{
+	if (profile->totals[question->by] || !database->totals[question->by])
+		return true;
+	const char *weight = weight_names[question->by];
+	if (!question->only)
+		return store_fail(error, "--hide leaves no %s in %s; hide less", weight,
+				  database->path);
+	g_autofree char *globs = g_strjoinv("' or '", question->only);
+	return store_fail(error,
+			  "no function that matches '%s' has %s in %s; see the view 'functions' "
+			  "for the names there are",
+			  globs, weight, database->path);
+}
+
+NamedStacks *named_stacks_new(const Profile *profile, Weight by)
+{
+	NamedStacks *named = g_new(NamedStacks, 1);
+	stack_tree_init(&named->stacks, text_printable);
+	named->node_of = stack_tree_add(&named->stacks, profile);
+	tree_freeze(&named->stacks.tree);
+	named->weights = profile_sum_by(profile, by, named->node_of, named->stacks.tree.count);
+	named->total = profile->totals[by];
+	return named;
+}
+
+void named_stacks_free(NamedStacks *named)
+{
+	stack_tree_deinit(&named->stacks);
+	g_free(named->node_of);
+	g_free(named->weights);
+	g_free(named);
+}
+
+uint64_t *named_stacks_by_name(const NamedStacks *named)
+{
+	const Tree *tree = &named->stacks.tree;
+	uint64_t *sums = g_new0(uint64_t, strings_count(&named->stacks.names) + 1);
+	for (uint32_t node = 1; node <= tree->count; node++)
+		sums[tree->nodes[node].label] += named->weights[node];
+	return sums;
+}
+
+GArray *named_stacks_outline(const NamedStacks *named, uint32_t limit, uint32_t *left_out)
+{
+	const Tree *tree = &named->stacks.tree;
+	g_autofree uint64_t *inclusive = tree_inclusive(tree, named->weights);
+	g_autoptr(GArray) ranking = ranking_of(inclusive, tree->count, limit);
+	*left_out = ranking_left_out(ranking, inclusive, tree->count);
+
+	/* A parent weighs at least as much as its child and has a lower id, so it ranks before it.
+	 */
+	g_auto(Tree) kept;
+	tree_init(&kept);
+	g_autofree uint32_t *kept_as = g_new0(uint32_t, tree->count + 1);
+	for (uint32_t i = 0; i < ranking->len; i++) {
+		uint32_t node = g_array_index(ranking, Ranked, i).id;
+		kept_as[node] = tree_child(&kept, kept_as[tree->nodes[node].parent], node);
+	}
+	g_autofree uint32_t *sizes = tree_sizes(&kept);
+	g_autofree uint32_t *order = tree_preorder(&kept, sizes);
+	g_autofree uint32_t *depths = tree_depths(&kept);
+	GArray *rows = g_array_new(FALSE, FALSE, sizeof(OutlineRow));
+	for (uint32_t i = 0; i < kept.count; i++) {
+		uint32_t node = kept.nodes[order[i]].label;
+		OutlineRow row = { node, depths[order[i]], inclusive[node] };
+		g_array_append_val(rows, row);
+	}
+	return rows;
+}

@@ -1,0 +1,176 @@
+#include "store/read/database.h"
+
+#include "store/base/error.h"
+#include "store/format.h"
+
+#include <errno.h>
+
+enum {
+	LOCK_PATIENCE_MS = 500
+};
+
+void database_mark_damaged(Database *database, const char *how)
+{
+	if (!database->failure)
+		store_fail(&database->failure, "%s is damaged (%s); record it again or use a copy",
+			   database->path, how);
+}
+
+static void note_failure(Database *database)
+{
+	int code = sqlite3_errcode(database->sqlite);
+	const char *message = sqlite3_errmsg(database->sqlite);
+	if (database->failure)
+		return;
+	if (code == SQLITE_BUSY)
+		store_fail(&database->failure,
+			   "%s is locked by another program; try again when that has finished",
+			   database->path);
+	else if (code == SQLITE_ERROR || code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
+		database_mark_damaged(database, message);
+	else
+		store_fail(&database->failure, "cannot read %s: %s; try a copy on a local disk",
+			   database->path, message);
+}
+
+bool database_check(const Database *database, GError **error)
+{
+	if (database->failure)
+		g_propagate_error(error, g_error_copy(database->failure));
+	return !database->failure;
+}
+
+Rows database_query(Database *database, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *sql = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	Rows rows = { database, NULL };
+	if (!database->failure &&
+	    sqlite3_prepare_v2(database->sqlite, sql, -1, &rows.statement, NULL) != SQLITE_OK)
+		note_failure(database);
+	return rows;
+}
+
+void rows_deinit(Rows *rows)
+{
+	sqlite3_finalize(rows->statement);
+}
+
+bool rows_next(Rows *rows)
+{
+	if (rows->database->failure)
+		return false;
+	int status = sqlite3_step(rows->statement);
+	if (status != SQLITE_ROW && status != SQLITE_DONE)
+		note_failure(rows->database);
+	return status == SQLITE_ROW;
+}
+
+const char *rows_required_text(const Rows *rows, int column)
+{
+	const char *text = rows_text(rows, column);
+	if (!text)
+		database_mark_damaged(rows->database, "a name is missing");
+	return text ? text : "";
+}
+
+static bool check_kind(const char *path, GError **error)
+{
+	switch (format_identify(path)) {
+	case FILE_DATABASE:
+		return true;
+	case FILE_MISSING:
+		return store_fail(
+			error,
+			"%s does not exist; name a database, or record one with 'ptstack PROGRAM'",
+			path);
+	case FILE_UNREADABLE:
+		return store_fail(error, "cannot read %s: %s; check the path and its permissions",
+				  path, g_strerror(errno));
+	default:
+		return store_fail(error,
+				  "%s is not a ptstack database; name a file that ptstack recorded",
+				  path);
+	}
+}
+
+static void check_version(Database *database)
+{
+	g_auto(Rows) rows = database_query(database, "PRAGMA user_version");
+	int version = rows_next(&rows) ? (int)rows_number(&rows, 0) : 0;
+	if (version > FORMAT_VERSION)
+		store_fail(&database->failure,
+			   "%s has format %d and this ptstack reads up to %d; use a newer ptstack",
+			   database->path, version, FORMAT_VERSION);
+	else if (version < 1)
+		database_mark_damaged(database, "it has no format version");
+}
+
+static void read_totals(Database *database)
+{
+	g_auto(Rows) sums = database_query(
+		database, "SELECT sum(calls), sum(bytes), sum(samples) FROM function");
+	if (rows_next(&sums))
+		for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
+			database->totals[weight] = rows_number(&sums, weight);
+
+	/* Readers allocate by this count, so it must be one that the file could hold. */
+	g_auto(Rows) count = database_query(
+		database, "SELECT (SELECT max(id) FROM context), page_count * page_size "
+			  "FROM pragma_page_count, pragma_page_size");
+	if (rows_next(&count) && rows_number(&count, 0) > MIN(rows_number(&count, 1), INT32_MAX))
+		database_mark_damaged(database, "an id is out of range");
+	else if (!database->failure)
+		database->context_count = rows_number(&count, 0);
+
+	g_auto(Rows) runs = database_query(
+		database,
+		"SELECT max(depth), max(fold_recursion), coalesce(min(complete), 1) FROM run");
+	if (rows_next(&runs)) {
+		database->depth = rows_number(&runs, 0);
+		database->fold_recursion = rows_number(&runs, 1);
+		database->complete = rows_number(&runs, 2);
+	}
+}
+
+Database *database_open(const char *path, GError **error)
+{
+	if (!check_kind(path, error))
+		return NULL;
+	g_autoptr(Database) database = g_new0(Database, 1);
+	database->path = g_strdup(path);
+	/* SQLite gives names such as "file:x" and ":memory:" other meanings. */
+	g_autofree char *literal = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
+	if (sqlite3_open_v2(literal, &database->sqlite, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX,
+			    NULL) != SQLITE_OK)
+		note_failure(database);
+	sqlite3_busy_timeout(database->sqlite, LOCK_PATIENCE_MS);
+	g_auto(Rows) one_view_of_it = database_query(database, "BEGIN");
+	rows_next(&one_view_of_it);
+	check_version(database);
+	read_totals(database);
+	return database_check(database, error) ? g_steal_pointer(&database) : NULL;
+}
+
+void database_free(Database *database)
+{
+	if (!database)
+		return;
+	sqlite3_close(database->sqlite);
+	g_clear_error(&database->failure);
+	g_free(database->path);
+	g_free(database);
+}
+
+bool database_check_comparable(const Database *first, const Database *second, GError **error)
+{
+	if (first->depth == second->depth && first->fold_recursion == second->fold_recursion)
+		return true;
+	return store_fail(error,
+			  "%s and %s differ in %s, so their contexts mean different things; record "
+			  "both with the same options",
+			  first->path, second->path,
+			  first->depth != second->depth ? "--depth" : "--fold-recursion");
+}
