@@ -39,9 +39,9 @@ typedef struct {
 } Segment;
 
 /*
- * Takes over `fd`. `path` is the file's name in the process that maps it, and `root` a prefix, maybe
- * empty, under which that process's files are found. Fails for anything but x86-64 ELF,
- * with the message "PATH: CAUSE". A Binary keeps `fd` open, and that of its debug file.
+ * Takes over `fd`. `path` is the file's name in the process that maps it, and `root` a prefix,
+ * maybe empty, under which that process's files are found. Fails for anything but x86-64 ELF, with
+ * the message "PATH: CAUSE". A Binary keeps `fd` open, and that of its debug file.
  */
 Binary *binary_open(int fd, const char *path, const char *root, GError **error);
 /* For the vDSO. Copies the image. */
@@ -74,7 +74,8 @@ const Function *binary_function_named(Binary *binary, const char *symbol);
 const char *binary_function_name(Binary *binary, const Function *function);
 /* The raw symbol behind that name, or NULL. */
 const char *binary_function_symbol(const Binary *binary, const Function *function);
-/* Whether any of its names, raw or shown, matches; an IFUNC's name counts for its implementations. */
+/* Whether any of its names, raw or shown, matches; an IFUNC's name counts for its implementations.
+ */
 bool binary_function_matches(Binary *binary, const Function *function, const char *glob);
 
 typedef enum {
@@ -87,4 +88,5 @@ typedef enum {
  * The rule for a frame that is about to run the instruction at `address` or, with `is_return`, that
  * waits for a call to return there.
  */
-UnwindRule binary_unwind_rule(Binary *binary, uint64_t address, bool is_return, RuleSources sources);
+UnwindRule binary_unwind_rule(Binary *binary, uint64_t address, bool is_return,
+			      RuleSources sources);

@@ -8,9 +8,9 @@ struct Binary {
 	/* These never change once it is open, so any thread may read them. */
 	char *path, *name, *root;
 	ElfFile *file;
-	ElfFile *debug_file; /* or NULL */
+	ElfFile *debug_file;	   /* or NULL */
 	ElfFile *embedded_symbols; /* or NULL */
-	GoTable *go_table; /* or NULL */
+	GoTable *go_table;	   /* or NULL */
 	FunctionTable table;
 	bool is_go;
 	uint64_t start; /* where a process starts in this file, or 0 */

@@ -9,9 +9,10 @@
 typedef struct DebugInfo DebugInfo;
 
 typedef struct {
-	const char *function; /* the shown name of an inlined function; NULL for the machine frame */
-	const char *file;     /* or NULL */
-	uint32_t line;	      /* or 0 */
+	const char
+		*function; /* the shown name of an inlined function; NULL for the machine frame */
+	const char *file;  /* or NULL */
+	uint32_t line;	   /* or 0 */
 } SourceFrame;
 
 typedef struct {
@@ -44,8 +45,8 @@ typedef struct {
 
 /*
  * Appends a SourcePoint for each place where control comes to that line, once for each copy of the
- * line, inlined ones included. `file` is matched against whole trailing path components. Returns the
- * nearest line of that file that has code, or 0 if there is no such file.
+ * line, inlined ones included. `file` is matched against whole trailing path components. Returns
+ * the nearest line of that file that has code, or 0 if there is no such file.
  */
 uint32_t debug_info_find_line(DebugInfo *info, const char *file, uint32_t line, GArray *points);
 

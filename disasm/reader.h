@@ -79,7 +79,8 @@ static inline int64_t read_sleb(Reader *reader)
 /* NULL if it has no terminator. */
 static inline const char *read_string(Reader *reader)
 {
-	size_t length = reader->failed ? 0 : strnlen((const char *)reader->next, reader_left(reader));
+	size_t length =
+		reader->failed ? 0 : strnlen((const char *)reader->next, reader_left(reader));
 
 	return (const char *)read_bytes(reader, length + 1);
 }

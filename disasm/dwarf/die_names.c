@@ -206,17 +206,20 @@ static void write_value(Writer *writer, Dwarf_Die *parameter)
 	g_string_append_printf(writer->text, ")%" PRId64, value);
 }
 
-/* Returns how many arguments it wrote to the list that began at `start`. */
-static size_t write_arguments(Writer *writer, Dwarf_Die *die, size_t start)
+/*
+ * Returns how many arguments it wrote to the list that began at `start`. That is at most `wanted`,
+ * since gcc lists those of a generic lambda twice.
+ */
+static size_t write_arguments(Writer *writer, Dwarf_Die *die, size_t start, size_t wanted)
 {
 	size_t count = 0;
 
-	for (Dwarf_Die child = { 0 }; die_next_child(die, &child);) {
+	for (Dwarf_Die child = { 0 }; count < wanted && die_next_child(die, &child);) {
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_GNU_template_parameter_pack && may_descend(writer)) {
 			writer->depth++;
-			count += write_arguments(writer, &child, start);
+			count += write_arguments(writer, &child, start, wanted - count);
 			writer->depth--;
 		} else if (tag == DW_TAG_template_type_parameter) {
 			write_comma(writer, start);
@@ -264,7 +267,7 @@ static void write_own_name(Writer *writer, Dwarf_Die *die, const char *name)
 	size_t start = writer->text->len;
 
 	/* gcc leaves out the DIEs of some arguments; then its own spelling must do. */
-	if (write_arguments(writer, die, start) < count) {
+	if (write_arguments(writer, die, start, count) < count) {
 		g_string_truncate(writer->text, start);
 		write_respelled(writer, arguments + 1);
 	} else {

@@ -22,7 +22,8 @@ struct Units {
 	Dwarf *shared_dwarf;
 	GStringChunk *paths;
 	LineSource lines, shared_lines;
-	GHashTable *by_cu;    /* Dwarf_CU to Unit, which it owns */
+	GPtrArray *all;	      /* Unit */
+	GHashTable *by_cu;    /* Dwarf_CU to Unit; a skeleton and its split unit have the same */
 	GPtrArray *with_code; /* Unit */
 	GArray *ranges;	      /* CodeRange, owned by an index into `with_code` */
 };
@@ -109,7 +110,8 @@ Units *units_new(const ElfFile *file, const char *path, const char *root, uint64
 	units->path = path;
 	units->first_code = first_code;
 	units->paths = g_string_chunk_new(1 << 14);
-	units->by_cu = g_hash_table_new_full(NULL, NULL, NULL, unit_free);
+	units->all = g_ptr_array_new_with_free_func(unit_free);
+	units->by_cu = g_hash_table_new(NULL, NULL);
 	units->with_code = g_ptr_array_new();
 	units->ranges = g_array_new(FALSE, FALSE, sizeof(CodeRange));
 	if (file)
@@ -126,6 +128,7 @@ void units_free(Units *units)
 	g_array_unref(units->ranges);
 	g_ptr_array_unref(units->with_code);
 	g_hash_table_unref(units->by_cu);
+	g_ptr_array_unref(units->all);
 	g_string_chunk_free(units->paths);
 	dwarf_file_close(units->dwarf);
 	dwarf_file_close(units->shared_dwarf);
@@ -158,16 +161,10 @@ Unit *units_holding(Units *units, Dwarf_CU *cu)
 
 	if (unit)
 		return unit;
-
-	Dwarf_Die die = { 0 }, skeleton;
-	uint8_t type = 0;
-
-	dwarf_cu_info(cu, NULL, &type, &die, NULL, NULL, NULL, NULL);
-	if (type == DW_UT_split_compile &&
-	    dwarf_cu_info(cu, NULL, NULL, NULL, &skeleton, NULL, NULL, NULL) == 0 && skeleton.cu)
-		return units_holding(units, skeleton.cu);
 	unit = g_new(Unit, 1);
-	*unit = (Unit){ .units = units, .die = die };
+	*unit = (Unit){ .units = units };
+	dwarf_cu_info(cu, NULL, NULL, &unit->die, NULL, NULL, NULL, NULL);
+	g_ptr_array_add(units->all, unit);
 	g_hash_table_insert(units->by_cu, cu, unit);
 	return unit;
 }
@@ -194,7 +191,9 @@ static bool find_full_die(Unit *unit, Dwarf_Die *full)
 	if (dwarf_cu_info(unit->die.cu, NULL, &type, NULL, full, NULL, NULL, NULL) != 0 ||
 	    type != DW_UT_skeleton)
 		*full = unit->die;
-	else if (!full->addr)
+	else if (full->addr)
+		g_hash_table_insert(unit->units->by_cu, full->cu, unit);
+	else
 		note_missing_split_unit(unit);
 	return full->addr;
 }

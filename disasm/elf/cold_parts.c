@@ -9,6 +9,50 @@ enum {
 	MAX_PADDING = 64,
 };
 
+typedef enum {
+	REACH_NONE,
+	REACH_AS_TAIL_CALL, /* only by unconditional jumps to the first byte */
+	REACH_AS_BRANCH,
+} Reach;
+
+static Reach find_reach(const ElfFile *file, const Function *from, const Function *to)
+{
+	Reach reach = REACH_NONE;
+
+	for (FarJumps jumps = idiom_far_jumps(file, from); idiom_next_far_jump(&jumps);) {
+		if (jumps.target - to->address >= to->size)
+			continue;
+		if (jumps.is_conditional || jumps.target != to->address)
+			return REACH_AS_BRANCH;
+		reach = REACH_AS_TAIL_CALL;
+	}
+	return reach;
+}
+
+/* A part jumps back or never ends. A function that never ends is called, not jumped to. */
+static bool ends_as_part(const ElfFile *file, const Function *owner, const Function *code)
+{
+	Function body = { .address = owner->address + 1, .size = owner->size - 1 };
+
+	return find_reach(file, code, &body) != REACH_NONE ||
+	       idiom_is_straight(file, code->address, code->address + code->size);
+}
+
+static bool has_symbols(const FunctionTable *table, const Function *function)
+{
+	return g_array_index(table->names, SymbolRange, function->index).count;
+}
+
+static bool is_aligned(const Function *function)
+{
+	return function->address % FUNCTION_ALIGNMENT == 0;
+}
+
+static bool is_orphan(const Function *function)
+{
+	return function->kind == FUNCTION_FRAGMENT && function->owner == function;
+}
+
 /* The symbol that a fragment's own symbol says it was split from, or NULL. The caller frees it. */
 static char *owner_symbol(const FunctionTable *table, const Function *fragment)
 {
@@ -37,30 +81,25 @@ static bool is_frameless_part(const ElfFile *file, const Function *before, const
 	uint64_t gap = code->address - (before->address + before->size);
 	bool is_next = gap < MAX_PADDING;
 
-	/* Most functions simply follow one another, and need no look at their code. */
-	if (is_next &&
-	    (code->address % FUNCTION_ALIGNMENT == 0 || before->address % FUNCTION_ALIGNMENT != 0))
+	/* A cold part is never padded, and code that was built for size has none. */
+	if (is_next && (gap != 0 || !is_aligned(before)))
 		return false;
 
-	Reach reach = idiom_reach(file, before, code);
+	Reach reach = find_reach(file, before, code);
 
 	if (reach == REACH_NONE)
 		return false;
-	/* gcc makes no conditional tail calls; clang does, but keeps its functions in order. */
-	if (reach == REACH_AS_BRANCH && !is_next)
+	/* gcc makes no conditional tail calls. clang and assembly do, to a function further on. */
+	if (reach == REACH_AS_BRANCH &&
+	    (code->address < before->address || (!is_next && !is_aligned(code))))
 		return true;
-
-	Function body = { .address = before->address + 1, .size = before->size - 1 };
-
-	/* A part jumps back or never ends. A function that never ends is called, not jumped to. */
-	return idiom_reach(file, code, &body) != REACH_NONE ||
-	       idiom_is_straight(file, code->address, code->address + code->size);
+	return ends_as_part(file, before, code);
 }
 
 static bool is_part_of(const FunctionTable *table, const ElfFile *file, const Function *before,
 		       const Function *code, const Fde *fde)
 {
-	if (g_array_index(table->names, SymbolRange, code->index).count) {
+	if (has_symbols(table, code)) {
 		g_autofree char *name = owner_symbol(table, code);
 
 		return name && has_symbol(table, before->owner, name);
@@ -72,7 +111,7 @@ static bool is_part_of(const FunctionTable *table, const ElfFile *file, const Fu
 	if (fde->shares_cie && code->address < before->address && !fde->starts_plainly &&
 	    !idiom_is_signal_return(file, code->address))
 		return true;
-	return idiom_reach(file, before, code) != REACH_NONE;
+	return find_reach(file, before, code) != REACH_NONE;
 }
 
 /* A compiler emits the FDE of a cold part right after its owner's. */
@@ -86,8 +125,7 @@ static void link_by_order(FunctionTable *table, const ElfFile *file, const GArra
 		while (code < end && code->address < fde->address)
 			code++;
 		if (code == end || code->address != fde->address || code->kind == FUNCTION_PLT ||
-		    (code->kind == FUNCTION_ENTRY &&
-		     g_array_index(table->names, SymbolRange, code->index).count))
+		    (code->kind == FUNCTION_ENTRY && has_symbols(table, code)))
 			continue;
 
 		Function *before = code->index && code[-1].address == fde->previous
@@ -104,7 +142,7 @@ static void choose_owner(const ElfFile *file, const GPtrArray *candidates, Funct
 {
 	for (size_t i = 0; i < candidates->len; i++)
 		if (candidates->len == 1 ||
-		    idiom_reach(file, candidates->pdata[i], fragment) != REACH_NONE)
+		    find_reach(file, candidates->pdata[i], fragment) != REACH_NONE)
 			function_adopt(candidates->pdata[i], fragment);
 }
 
@@ -116,9 +154,7 @@ static void link_by_name(FunctionTable *table, const ElfFile *file)
 	Function *functions = (Function *)table->functions->data;
 
 	for (size_t i = 0; i < table->functions->len; i++) {
-		bool is_orphan = functions[i].kind == FUNCTION_FRAGMENT &&
-				 functions[i].owner == &functions[i];
-		char *name = is_orphan ? owner_symbol(table, &functions[i]) : NULL;
+		char *name = is_orphan(&functions[i]) ? owner_symbol(table, &functions[i]) : NULL;
 
 		if (name) {
 			g_ptr_array_add(orphans, &functions[i]);
@@ -142,10 +178,48 @@ static void link_by_name(FunctionTable *table, const ElfFile *file)
 	}
 }
 
+/* mold sorts FDEs by address, which leaves most nameless parts without an owner. */
+static bool order_has_failed(const FunctionTable *table)
+{
+	ptrdiff_t excess_of_orphans = 0;
+
+	for (size_t i = 0; i < table->functions->len; i++) {
+		const Function *function = &g_array_index(table->functions, Function, i);
+
+		if (function->kind == FUNCTION_FRAGMENT && !has_symbols(table, function))
+			excess_of_orphans += is_orphan(function) ? 1 : -1;
+	}
+	return excess_of_orphans > 0;
+}
+
+/* The last resort, since it reads all the code. */
+static void link_by_jumps(FunctionTable *table, const ElfFile *file)
+{
+	for (size_t i = 0; i < table->functions->len; i++) {
+		Function *from = &g_array_index(table->functions, Function, i);
+
+		for (FarJumps jumps = idiom_far_jumps(file, from); idiom_next_far_jump(&jumps);) {
+			Function *to = jumps.target - from->address < from->size
+					       ? NULL
+					       : function_table_starting(table, jumps.target);
+
+			if (!to || to->kind == FUNCTION_PLT || has_symbols(table, to))
+				continue;
+			/* Assembly also branches to real functions that never end, but those are
+			 * aligned. */
+			if (is_orphan(to) ||
+			    (is_aligned(from) && !is_aligned(to) && ends_as_part(file, from, to)))
+				function_adopt(from, to);
+		}
+	}
+}
+
 void cold_parts_link(FunctionTable *table, const ElfFile *file, const GArray *fdes)
 {
 	if (!table->functions->len)
 		return;
 	link_by_order(table, file, fdes);
 	link_by_name(table, file);
+	if (order_has_failed(table))
+		link_by_jumps(table, file);
 }

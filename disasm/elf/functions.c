@@ -288,6 +288,15 @@ static bool extends_clone(Layout *layout, const Site *site)
 	return true;
 }
 
+/* A bare label may as well mark a table or the end of something, so it needs more proof. */
+static bool is_code(const Layout *layout, const Site *site, uint64_t end)
+{
+	if (site->fde)
+		return true;
+	return site->kind == SYMBOL_LABEL ? idiom_is_routine(layout->file, site->address, end)
+					  : idiom_is_code(layout->file, site->address, end);
+}
+
 static void visit(Layout *layout, Site *site)
 {
 	bool is_typed = site->kind == SYMBOL_FUNCTION || site->kind == SYMBOL_IFUNC;
@@ -317,8 +326,7 @@ static void visit(Layout *layout, Site *site)
 	uint64_t end = site->size ? MIN(site->address + site->size, layout->region->end)
 				  : find_end(layout, site);
 
-	if (end <= site->address ||
-	    (!site->fde && !idiom_is_code(layout->file, site->address, end)))
+	if (end <= site->address || !is_code(layout, site, end))
 		return;
 
 	Function function = { .address = site->address, .size = end - site->address };

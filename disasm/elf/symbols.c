@@ -11,10 +11,15 @@ typedef struct {
 	bool is_dynamic;
 } SymbolTable;
 
-static bool is_in_code(const ElfFile *file, const Elf64_Sym *entry)
+static bool may_be_in_code(const ElfFile *file, const Elf64_Sym *entry)
 {
 	if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS)
 		return false;
+
+	/* Tools that remove a section leave the indexes in .dynsym stale. */
+	if (ELF64_ST_TYPE(entry->st_info) == STT_FUNC ||
+	    ELF64_ST_TYPE(entry->st_info) == STT_GNU_IFUNC)
+		return true;
 
 	const Section *section = elf_file_section_by_index(file, entry->st_shndx);
 
@@ -63,8 +68,8 @@ static bool add_table(GArray *symbols, const ElfFile *file, SymbolTable table)
 			.is_dynamic = table.is_dynamic,
 		};
 
-		if (!entry.st_name || entry.st_name >= strings_size || !is_in_code(file, &entry) ||
-		    !find_kind(&entry, &symbol.kind))
+		if (!entry.st_name || entry.st_name >= strings_size ||
+		    !may_be_in_code(file, &entry) || !find_kind(&entry, &symbol.kind))
 			continue;
 		symbol.name = (const char *)table.strings.next + entry.st_name;
 		g_array_index(symbols, Symbol, added++) = symbol;

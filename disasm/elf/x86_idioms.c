@@ -133,7 +133,7 @@ bool idiom_is_code(const ElfFile *file, uint64_t address, uint64_t end)
 	Sweep sweep = sweep_from(file, address, end);
 
 	for (int i = 0; i < INSTRUCTIONS_TO_JUDGE && sweep.address < end; i++) {
-		if (!sweep_next(&sweep) || is_implausible(sweep.bytes))
+		if (!sweep_next(&sweep) || is_implausible(sweep.bytes) || sweep.address > end)
 			return false;
 		/* Data may follow a jump, and a call that does not return. */
 		if (!instruction_falls_through(&sweep.instruction) ||
@@ -142,6 +142,22 @@ bool idiom_is_code(const ElfFile *file, uint64_t address, uint64_t end)
 			break;
 	}
 	return true;
+}
+
+bool idiom_is_routine(const ElfFile *file, uint64_t address, uint64_t end)
+{
+	Sweep sweep = sweep_from(file, address, end);
+	const Instruction *last = &sweep.instruction;
+	bool does_something = false;
+
+	while (sweep_next(&sweep)) {
+		if (is_implausible(sweep.bytes) ||
+		    (last->relative_size == 1 && (last->target < address || last->target >= end)))
+			return false;
+		does_something |=
+			last->kind != INSTRUCTION_NOP && last->kind != INSTRUCTION_BREAKPOINT;
+	}
+	return does_something && sweep.address == end;
 }
 
 uint64_t idiom_code_end(const ElfFile *file, uint64_t address, uint64_t limit)
@@ -188,29 +204,36 @@ Inside idiom_position(const ElfFile *file, uint64_t start, uint64_t address)
 	return has_frame && runs_on && sweep.address == address ? INSIDE_FRAME : INSIDE_NOTHING;
 }
 
-/* Decodes nothing: an opcode with four bytes after it that fit is rare enough by chance. */
-Reach idiom_reach(const ElfFile *file, const Function *from, const Function *to)
+FarJumps idiom_far_jumps(const ElfFile *file, const Function *function)
 {
-	Reader rest = elf_file_read(file, from->address);
-	const uint8_t *code = read_bytes(&rest, from->size);
-	Reach reach = REACH_NONE;
+	Reader rest = elf_file_read(file, function->address);
+	const uint8_t *code = read_bytes(&rest, function->size);
 
-	for (size_t i = 1; code && i + 4 <= from->size; i++) {
+	return (FarJumps){ .code = code,
+			   .address = function->address,
+			   .size = code ? function->size : 0 };
+}
+
+bool idiom_next_far_jump(FarJumps *jumps)
+{
+	const uint8_t *code = jumps->code;
+
+	for (size_t i = jumps->next; i + 5 <= jumps->size; i++) {
 		int32_t distance;
 
-		memcpy(&distance, code + i, sizeof distance);
-
-		uint64_t into = from->address + i + 4 + distance - to->address;
-
-		if (into >= to->size)
+		if (code[i] != 0xe9 &&
+		    !(code[i] == 0x0f && i + 6 <= jumps->size && (code[i + 1] & 0xf0) == 0x80))
 			continue;
-		if (code[i - 1] == 0xe9 && into == 0)
-			reach = REACH_AS_TAIL_CALL;
-		else if (code[i - 1] == 0xe9 ||
-			 (i > 1 && code[i - 2] == 0x0f && (code[i - 1] & 0xf0) == 0x80))
-			return REACH_AS_BRANCH;
+		jumps->is_conditional = code[i] != 0xe9;
+		jumps->next = i + 1;
+
+		size_t end = i + 5 + jumps->is_conditional;
+
+		memcpy(&distance, code + end - sizeof distance, sizeof distance);
+		jumps->target = jumps->address + end + distance;
+		return true;
 	}
-	return reach;
+	return false;
 }
 
 void idiom_references(const ElfFile *file, const Function *function, GArray *taken, GArray *called)

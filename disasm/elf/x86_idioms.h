@@ -21,6 +21,10 @@ bool idiom_is_straight(const ElfFile *file, uint64_t address, uint64_t end);
 /* False if the first bytes at `address` are surely data. */
 bool idiom_is_code(const ElfFile *file, uint64_t address, uint64_t end);
 
+/* Whether those bytes are all sound instructions, not padding, whose short jumps stay among them.
+ */
+bool idiom_is_routine(const ElfFile *file, uint64_t address, uint64_t end);
+
 /* Where the code that starts at `address` ends, going by its branches. At most `limit`. */
 uint64_t idiom_code_end(const ElfFile *file, uint64_t address, uint64_t limit);
 
@@ -33,14 +37,21 @@ typedef enum {
 /* How `address` lies in the function that begins at `start`. */
 Inside idiom_position(const ElfFile *file, uint64_t start, uint64_t address);
 
-typedef enum {
-	REACH_NONE,
-	REACH_AS_TAIL_CALL, /* only by unconditional jumps to the first byte */
-	REACH_AS_BRANCH,
-} Reach;
+/*
+ * A search of a function for jumps with 32-bit distances. It decodes nothing, so it finds false
+ * ones too, but those seldom lead to any one place.
+ */
+typedef struct {
+	uint64_t target; /* of the jump last found */
+	bool is_conditional;
 
-/* How the jumps with 32-bit distances in one function reach into another. */
-Reach idiom_reach(const ElfFile *file, const Function *from, const Function *to);
+	const uint8_t *code;
+	uint64_t address;
+	size_t size, next;
+} FarJumps;
+
+FarJumps idiom_far_jumps(const ElfFile *file, const Function *function);
+bool idiom_next_far_jump(FarJumps *jumps);
 
 /*
  * Appends, as uint64_t, what may be addresses that the function takes to `taken`, and what it calls
