@@ -66,7 +66,7 @@ static bool run_a_little(Thread *thread)
 
 	thread->block->block.header->stop_requested = runs;
 	if (space->is_patched)
-		tracee_change_registers(&thread->tracee)->gs_base = thread->block->extent.remote;
+		tracee_change_registers(&thread->tracee)->gs_base = thread->block->gs_base;
 
 	bool stopped = tracee_run(&thread->tracee, runs ? RESUME_RUN : RESUME_STEP);
 

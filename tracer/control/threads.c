@@ -272,7 +272,7 @@ static void resume(Thread *thread)
 {
 	Tracee *tracee = &thread->tracee;
 	Resume how = how_to_resume(thread);
-	uint64_t gs_base = thread->block ? thread->block->extent.remote : 0;
+	uint64_t gs_base = thread->block ? thread->block->gs_base : 0;
 
 	if (gs_base != 0 && tracee_registers(tracee)->gs_base != gs_base)
 		tracee_change_registers(tracee)->gs_base = gs_base;

@@ -6,9 +6,11 @@ enum {
 	GS_PREFIX = 0x65,
 	REX = 0x40,
 	OP_WITH_CONSTANT = 0x81,
+	OP_ARITHMETIC = 0xf7,
 	OP_UNARY = 0xff,
-	/* What those two do is in the place of a register. */
+	/* What those three do is in the place of a register. */
 	DO_COMPARE = 7,
+	DO_NEGATE = 3,
 	DO_INCREMENT = 0,
 	DO_JUMP = 4,
 	HAS_SIB = 4,
@@ -39,7 +41,7 @@ static void add_fields(CodeBuffer *code, unsigned high, unsigned middle, unsigne
 static void encode(CodeBuffer *code, unsigned opcode, Width width, unsigned number, Operand operand,
 		   size_t trailing)
 {
-	bool scaled = operand.kind == OPERAND_GS_WORDS, has_base = operand.base != NO_REGISTER;
+	bool scaled = operand.kind >= OPERAND_GS_PAIRS, has_base = operand.base != NO_REGISTER;
 	bool is_short = operand.displacement == (int8_t)operand.displacement;
 	unsigned rex = (unsigned)width << 3 | (number >> 3) << 2 |
 		       (has_base ? (unsigned)operand.base >> 3 << scaled : 0);
@@ -56,7 +58,7 @@ static void encode(CodeBuffer *code, unsigned opcode, Width width, unsigned numb
 		code_buffer_add_relative(code, (uint64_t)operand.displacement - trailing);
 	} else if (scaled || !has_base) {
 		add_fields(code, 0, number, HAS_SIB);
-		add_fields(code, scaled ? 3 : 0, scaled ? operand.base : RSP, NO_BASE);
+		add_fields(code, operand.kind == OPERAND_GS_WORDS ? 3 : scaled, scaled ? operand.base : RSP, NO_BASE);
 		add_32(code, operand.displacement);
 	} else {
 		add_fields(code, is_short ? 1 : 2, number, operand.base);
@@ -78,6 +80,11 @@ void assemble_compare_with(CodeBuffer *code, Width width, Operand operand, uint3
 {
 	encode(code, OP_WITH_CONSTANT, width, DO_COMPARE, operand, sizeof value);
 	add_32(code, value);
+}
+
+void assemble_negate(CodeBuffer *code, Register number)
+{
+	encode(code, OP_ARITHMETIC, WORD_64, DO_NEGATE, in_register(number), 0);
 }
 
 void assemble_increment(CodeBuffer *code, Operand operand)

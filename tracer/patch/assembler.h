@@ -27,6 +27,7 @@ typedef enum {
 	OPERAND_MEMORY,	  /* base + displacement */
 	OPERAND_ABSOLUTE, /* at `displacement`, reached from rip */
 	OPERAND_GS,	  /* GS base + base + displacement */
+	OPERAND_GS_PAIRS, /* GS base + 2 * base + displacement */
 	OPERAND_GS_WORDS, /* GS base + 8 * base + displacement */
 } OperandKind;
 
@@ -48,6 +49,7 @@ static inline Operand at_gs(int64_t offset)
 
 void assemble(CodeBuffer *code, Opcode opcode, Width width, Register number, Operand operand);
 void assemble_compare_with(CodeBuffer *code, Width width, Operand operand, uint32_t value);
+void assemble_negate(CodeBuffer *code, Register number);
 void assemble_increment(CodeBuffer *code, Operand operand);
 void assemble_jump_through(CodeBuffer *code, Operand operand);
 /* Reaches any address. */

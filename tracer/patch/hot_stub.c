@@ -3,6 +3,8 @@
 #include "tracer/patch/stubs.h"
 #include "tracer/probe/tree.h"
 
+_Static_assert(BUCKETS_PER_NODE * sizeof(NodeRef) == 2 * (size_t)NODE_WORDS, "buckets are OPERAND_GS_PAIRS");
+
 typedef struct {
 	const HotStub *stub;
 	CodeBuffer buffer;
@@ -85,11 +87,12 @@ static void write_count(Writer *writer)
 {
 	const HotStub *stub = writer->stub;
 	CodeBuffer *code = &writer->buffer;
-	size_t bucket = tree_bucket_distance(stub->site->site, stub->function) * sizeof(Node);
+	int64_t bucket = tree_bucket_distance(stub->site->site, stub->function) + 1;
 
 	load_callers_note(writer);
+	assemble_negate(code, writer->node);
 	assemble(code, OP_LOAD, WORD_32, writer->node,
-		 field(writer, bucket + offsetof(Node, bucket)));
+		 (Operand){ OPERAND_GS_PAIRS, writer->node, -bucket * (int64_t)sizeof(NodeRef) });
 	assemble_compare_with(code, WORD_32, field(writer, offsetof(Node, site)), stub->site->site);
 	miss_if(writer, IF_NOT_EQUAL);
 	assemble_compare_with(code, WORD_32, field(writer, offsetof(Node, function)),

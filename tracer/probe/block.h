@@ -55,15 +55,15 @@ typedef struct {
 	uint64_t count;
 	uint32_t site, function;
 	NodeRef parent, context;
-	NodeRef bucket; /* not the node's own: a slot of the tree's hash table; see tree.h */
-	NodeRef chain;
+	NodeRef chain; /* the next in its bucket */
 } Node;
 
 enum {
 	NODE_WORDS = sizeof(Node) / sizeof(uint64_t),
 	NO_NODE = 0,
 	ROOT_NODE = NODE_WORDS,
-	BUCKET_BITS = 12,
+	BUCKETS_PER_NODE = 2,
+	BUCKET_BITS = 13,
 	BUCKET_REACH = 1 << BUCKET_BITS,
 	REGION_SIZE = 1 << 17,
 };

@@ -2,7 +2,9 @@
 
 static NodeRef *bucket_of(const Block *block, NodeRef parent, uint32_t site, uint32_t function)
 {
-	return &block_node(block, parent)[tree_bucket_distance(site, function)].bucket;
+	size_t first = (size_t)(block_node(block, parent) - block->nodes) * BUCKETS_PER_NODE;
+
+	return (NodeRef *)block->header - 1 - first - tree_bucket_distance(site, function);
 }
 
 /* Moves what it finds to the front, which is the only place where stubs look. */

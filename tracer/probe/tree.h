@@ -1,8 +1,8 @@
 /*
- * A thread's tree of contexts. Its hash table is spread over the nodes: a child hangs in the bucket
- * of the node that lies tree_bucket_distance() after its parent. So the table grows with the tree
- * and is never rebuilt, and a node of that bucket with the right site and function has the right
- * parent too.
+ * A thread's tree of contexts. A child hangs in the bucket that lies tree_bucket_distance() past its
+ * parent's first. So the hash table grows with the tree and is never rebuilt, contexts that were made
+ * together stay near each other, and a node of that bucket with the right site and function has the
+ * right parent too. The buckets run down from the block's header, as the nodes run up.
  *
  * Each function gives NO_NODE when it is given NO_NODE, or when the block lacks something.
  */

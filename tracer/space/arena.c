@@ -11,6 +11,9 @@
 enum {
 	CHILD_SHARE = 64 << 20,
 	MOVE_AT_ONCE = 4 << 20,
+	HUGE_PAGE = 2 << 20,
+	/* The C library's headers may be older than the kernel. */
+	ADVICE_COLLAPSE = 25,
 };
 
 static const char NAME[] = "ptstack";
@@ -43,14 +46,19 @@ static bool succeeded(int64_t result)
 	return result >= 0;
 }
 
+static void add_mapped(Arena *arena, uint64_t low, uint64_t high)
+{
+	Range range = { low, high };
+
+	g_array_append_val(arena->mapped, range);
+}
+
 static void set_spare(Arena *arena, uint64_t remote, uint64_t size)
 {
-	Range range = { remote, remote + size };
-
 	arena->spare.remote = remote;
 	arena->spare.size = size;
 	if (arena->injector)
-		g_array_append_val(arena->mapped, range);
+		add_mapped(arena, remote, remote + size);
 }
 
 bool arena_open_private(Arena *arena)
@@ -109,6 +117,35 @@ bool arena_open_inherited(Arena *arena, Injector *injector, Arena *parent)
 	return arena->fd >= 0;
 }
 
+/* The first address from `address` on at which the file's huge pages line up with the processor's. */
+static uint64_t line_up(uint64_t address, uint64_t offset)
+{
+	return address + (offset - address) % HUGE_PAGE;
+}
+
+static int64_t stretch_spare(Arena *arena, uint64_t size)
+{
+	const Extent *spare = &arena->spare;
+	int64_t room = size < HUGE_PAGE ? -1
+					: INJECT(arena->injector, SYS_mmap, 0, size + HUGE_PAGE, PROT_NONE,
+						 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX, 0);
+
+	if (room < 0)
+		return INJECT(arena->injector, SYS_mremap, spare->remote, spare->size, size, MREMAP_MAYMOVE);
+
+	Range range = { (uint64_t)room, (uint64_t)room + size + HUGE_PAGE };
+	int64_t remote = INJECT(arena->injector, SYS_mremap, spare->remote, spare->size, size,
+				MREMAP_MAYMOVE | MREMAP_FIXED, line_up(range.low, spare->offset));
+
+	if (remote < 0) {
+		INJECT(arena->injector, SYS_munmap, range.low, range.high - range.low);
+		return remote;
+	}
+	add_mapped(arena, range.low, (uint64_t)remote);
+	add_mapped(arena, (uint64_t)remote + size, range.high);
+	return remote;
+}
+
 bool arena_reserve(Arena *arena, uint64_t size)
 {
 	Extent *spare = &arena->spare;
@@ -121,31 +158,44 @@ bool arena_reserve(Arena *arena, uint64_t size)
 		return succeeded(-ENOMEM);
 	if (ftruncate(arena->fd, (off_t)(spare->offset + size)) < 0)
 		return false;
-	if (arena->injector) {
-		remote = INJECT(arena->injector, SYS_mremap, spare->remote, spare->size, size,
-				MREMAP_MAYMOVE);
-		if (!succeeded(remote))
-			return false;
-		/* The spare part may have moved, and what comes in its place is the program's. */
-		for (guint i = arena->mapped->len; i-- > 0;) {
-			Range *range = &g_array_index(arena->mapped, Range, i);
+	if (arena->injector && !succeeded(remote = stretch_spare(arena, size)))
+		return false;
+	/* The spare part may have moved, and what comes in its place is the program's. */
+	for (guint i = 0; arena->injector && i < arena->mapped->len; i++) {
+		Range *range = &g_array_index(arena->mapped, Range, i);
 
-			if (range->low <= spare->remote && spare->remote < range->high)
-				range->high = spare->remote;
-		}
+		if (range->low <= spare->remote && spare->remote < range->high)
+			range->high = spare->remote;
 	}
 	set_spare(arena, (uint64_t)remote, size);
 	return true;
 }
 
+static char *map_locally(const Arena *arena, uint64_t offset, uint64_t size)
+{
+	char *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (room == MAP_FAILED)
+		return MAP_FAILED;
+
+	size_t before = line_up((uintptr_t)room, offset) - (uintptr_t)room;
+
+	munmap(room, before);
+	munmap(room + before + size, HUGE_PAGE - before);
+	return mmap(room + before, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, arena->fd, (off_t)offset);
+}
+
 bool arena_take(Arena *arena, uint64_t size, Extent *extent)
 {
-	size = page_up(size);
-	if (!arena_reserve(arena, size))
-		return false;
+	/* A large one has its huge pages to itself. */
+	uint64_t unit = size >= HUGE_PAGE ? HUGE_PAGE : PAGE_BYTES, gap = -arena->spare.offset % unit;
 
-	void *local = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, arena->fd,
-			   (off_t)arena->spare.offset);
+	size = (size + unit - 1) / unit * unit;
+	if (!arena_reserve(arena, gap + size))
+		return false;
+	split_spare(arena, gap);
+
+	char *local = map_locally(arena, arena->spare.offset, size);
 
 	if (local == MAP_FAILED)
 		return false;
@@ -153,6 +203,16 @@ bool arena_take(Arena *arena, uint64_t size, Extent *extent)
 	extent->local = local;
 	g_array_append_val(arena->given, *extent);
 	return true;
+}
+
+void arena_use_huge_pages(const Extent *extent, uint64_t from, uint64_t to)
+{
+	for (from -= from % HUGE_PAGE; from < to && from + HUGE_PAGE <= extent->size; from += HUGE_PAGE) {
+		/* The kernel makes one only where there is some page already. */
+		(void)*(volatile char *)(extent->local + from);
+		if (madvise(extent->local + from, HUGE_PAGE, ADVICE_COLLAPSE) < 0)
+			break;
+	}
 }
 
 void arena_clear(const Arena *arena, const Extent *extent, uint64_t from, uint64_t size)

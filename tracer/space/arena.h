@@ -40,6 +40,9 @@ bool arena_reserve(Arena *arena, uint64_t size);
 /* The memory is zeroed. */
 bool arena_take(Arena *arena, uint64_t size, Extent *extent);
 
+/* If the system has them. They take their memory at once. */
+void arena_use_huge_pages(const Extent *extent, uint64_t from, uint64_t to);
+
 /* Zeroes whole pages and frees their memory. */
 void arena_clear(const Arena *arena, const Extent *extent, uint64_t from, uint64_t size);
 /* Moves whole pages, without touching those that were never written. */

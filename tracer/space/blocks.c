@@ -14,7 +14,9 @@ enum {
 	FIRST_STEPS = 1024,
 	FIRST_REGIONS = 2,
 	GROWTH = 4,
-	MOST_NODES = UINT32_MAX / NODE_WORDS - BUCKET_REACH,
+	MOST_NODES = UINT32_MAX / NODE_WORDS,
+	/* From here on, huge pages save more in misses of the TLB than they cost to make. */
+	MANY_NODES = 1 << 14,
 	MOST_STEPS = 1 << 26,
 	/* How many frames the trap and step engines walk before they believe a note. */
 	CHECKED_FRAMES = 64,
@@ -22,7 +24,7 @@ enum {
 
 /* Where a block's parts start, and its size. */
 typedef struct {
-	uint64_t steps, regions, notes, size;
+	uint64_t header, steps, regions, notes, size;
 } Layout;
 
 const Place *host_place(Block *block, uint64_t key)
@@ -53,11 +55,17 @@ static uint64_t regions_size(const Block *block)
 	return sizeof(Region) * 2 * block->region_capacity;
 }
 
+static uint64_t buckets_size(uint64_t nodes)
+{
+	return sizeof(NodeRef) * (BUCKETS_PER_NODE * nodes + BUCKET_REACH);
+}
+
 static Layout layout_of(const ThreadBlock *block)
 {
 	Layout layout;
 
-	layout.steps = page_up(GS_NODES + sizeof(Node) * (block->node_capacity + BUCKET_REACH));
+	layout.header = page_up(buckets_size(block->node_capacity));
+	layout.steps = layout.header + page_up(GS_NODES + sizeof(Node) * block->node_capacity);
 	layout.regions = layout.steps + page_up(sizeof(Step) * block->block.step_capacity);
 	layout.notes = layout.regions + page_up(regions_size(&block->block));
 	layout.size = layout.notes + (uint64_t)REGION_SIZE * block->block.region_capacity;
@@ -66,8 +74,8 @@ static Layout layout_of(const ThreadBlock *block)
 
 static void point_into(Block *view, char *base, Layout layout)
 {
-	view->header = (Header *)base;
-	view->nodes = (Node *)(base + GS_NODES);
+	view->header = (Header *)(base + layout.header);
+	view->nodes = (Node *)(base + layout.header + GS_NODES);
 	view->steps = (Step *)(base + layout.steps);
 	view->regions = (Region *)(base + layout.regions);
 	view->notes = base + layout.notes;
@@ -80,7 +88,7 @@ static void publish(ThreadBlock *block)
 	Header *header = block->block.header;
 
 	header->window_low = NO_WINDOW;
-	header->self = block->extent.remote;
+	header->self = block->gs_base;
 	header->trampoline = space->image + image_index()->trampoline;
 	header->block = block->block;
 	header->block.host = KEY(space->shared.remote);
@@ -96,6 +104,7 @@ static bool allocate(ThreadBlock *block)
 	if (!arena_take(&block->space->arena, layout.size, &block->extent))
 		return false;
 	point_into(&block->block, block->extent.local, layout);
+	block->gs_base = block->extent.remote != 0 ? block->extent.remote + layout.header : 0;
 	return true;
 }
 
@@ -159,13 +168,27 @@ void blocks_give_back(ThreadBlock *block)
 	g_ptr_array_add(block->space->spare_blocks, block);
 }
 
+/* For the nodes from `first` up to the limit, and their buckets. */
+static void use_huge_pages(const ThreadBlock *block, uint32_t first)
+{
+	uint64_t header = layout_of(block).header, last = block->block.node_limit;
+
+	if (last < MANY_NODES)
+		return;
+	arena_use_huge_pages(&block->extent, header - buckets_size(last),
+			     header - buckets_size(first) + sizeof(NodeRef) * BUCKET_REACH);
+	arena_use_huge_pages(&block->extent, header + sizeof(Node) * first,
+			     header + GS_NODES + sizeof(Node) * last);
+}
+
 static void move_contents(ThreadBlock *block, const ThreadBlock *old)
 {
 	const Arena *arena = &block->space->arena;
 	Layout from = layout_of(old), to = layout_of(block);
 	uint32_t capacity = old->block.region_capacity;
 
-	arena_move(arena, &old->extent, 0, &block->extent, 0, from.steps);
+	use_huge_pages(block, 0);
+	arena_move(arena, &old->extent, 0, &block->extent, to.header - from.header, from.steps);
 	block->block.header->region_count = 0;
 	for (uint32_t i = 0; i < 2 * capacity; i++) {
 		Region region = old->block.regions[i];
@@ -208,10 +231,12 @@ bool blocks_grow(ThreadBlock *block)
 
 void blocks_set_allowance(ThreadBlock *block, uint64_t nodes)
 {
-	Block *view = &block->block;
+	uint32_t limit = block->block.node_limit;
 
-	view->node_limit =
-		(uint32_t)MIN(view->node_limit + MIN(nodes, MOST_NODES), block->node_capacity);
+	/* In steps, since huge pages take their memory at once. */
+	nodes = MIN(nodes, MAX(limit / 8, MANY_NODES));
+	block->block.node_limit = (uint32_t)MIN(limit + nodes, block->node_capacity);
+	use_huge_pages(block, limit);
 	publish(block);
 }
 
@@ -306,6 +331,8 @@ void blocks_distrust(Space *space, Trust trust)
 
 void blocks_harvest(ThreadBlock *block, HarvestMode mode)
 {
+	if (mode == HARVEST_LAST)
+		arena_clear(&block->space->arena, &block->extent, 0, layout_of(block).header);
 	harvest_block(&block->harvest, &block->space->recording->inventory, &block->block,
 		      block->profile_thread, block->is_discarded ? HARVEST_DISCARD : mode);
 }

@@ -8,7 +8,8 @@
 typedef struct {
 	Block block; /* the controller's view */
 	Space *space;
-	Extent extent; /* `remote` is the thread's GS base */
+	Extent extent;
+	uint64_t gs_base; /* its header in the program, or 0 if it is not there */
 	uint32_t node_capacity;
 	Harvest harvest;
 	uint32_t profile_thread; /* with --per-thread */

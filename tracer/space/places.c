@@ -20,7 +20,7 @@ typedef struct {
 
 static uint64_t table_size(const Extent *table)
 {
-	return UINT64_C(1) << g_bit_nth_msf((table->size - sizeof(PlaceTable)) / sizeof(Place), -1);
+	return UINT64_C(1) << (g_bit_storage((table->size - sizeof(PlaceTable)) / sizeof(Place)) - 1);
 }
 
 static Place *slot_in(const Extent *table, uint64_t key)
@@ -46,6 +46,7 @@ static bool replace_table(Space *space, uint64_t size)
 
 	if (!arena_take(&space->arena, sizeof(PlaceTable) + size * sizeof(Place), &table))
 		return false;
+	arena_use_huge_pages(&table, 0, table.size);
 	((PlaceTable *)table.local)->mask = size - 1;
 	space->published_places = 0;
 	g_hash_table_iter_init(&iterator, space->places);
