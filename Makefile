@@ -6,9 +6,12 @@ CFLAGS ?= -O2 -g
 LIBRARIES = glib-2.0 libdw libelf capstone sqlite3 zlib liblzma
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I.
-INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null))
+INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 COMPILE = $(LANGUAGE) $(INCLUDES) -DPTSTACK_VERSION='"$(VERSION)"' $(WARNINGS) $(CPPFLAGS)
 LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm
+
+# In `make setup GOAL` everything waits for the packages, under -j too.
+SETUP = $(filter setup,$(MAKECMDGOALS))
 
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $(shell find $(1) -name '*.[cS]' ! -path '*/injected/*')))
 
@@ -22,12 +25,12 @@ $(BUILD)/libstore.a: $(call objects,store)
 $(BUILD)/%.a:
 	$(RM) $@ && $(AR) rcs $@ $^
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | $(SETUP)
 	@mkdir -p $(@D)
 	$(CC) $(COMPILE) $(CFLAGS) -MMD -MP -c $< -o $@
 
 # An assembly file that embeds others with .incbin lists them below as prerequisites.
-$(BUILD)/%.o: %.S
+$(BUILD)/%.o: %.S | $(SETUP)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) -Wa,-I$(BUILD) -MMD -MP -c $< -o $@
 
@@ -39,7 +42,7 @@ INJECTED_FLAGS = -O2 -ffreestanding -fPIE -fwhole-program -mgeneral-regs-only -f
 	-fcf-protection=none -fno-asynchronous-unwind-tables -fno-jump-tables -U_FORTIFY_SOURCE \
 	-nostdlib -static -no-pie -Wl,--build-id=none,-T,tracer/injected/image.ld
 $(BUILD)/tracer/space/image.o: $(BUILD)/injected.bin
-$(BUILD)/injected.bin: $(wildcard tracer/injected/* tracer/probe/*) disasm/unwind_rule.h
+$(BUILD)/injected.bin: $(wildcard tracer/injected/* tracer/probe/*) disasm/unwind_rule.h | $(SETUP)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(INJECTED_FLAGS) tracer/injected/*.[cS] -o $(BUILD)/injected.elf
 	objcopy -O binary -j .text $(BUILD)/injected.elf $@
@@ -50,9 +53,18 @@ $(BUILD)/tests/unit/disasm_%: $(BUILD)/tests/unit/disasm_%.o $(BUILD)/libdisasm.
 $(BUILD)/tests/unit/store_%: $(BUILD)/tests/unit/store_%.o $(BUILD)/libstore.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
+setup:
+	@.ci/setup $(filter-out setup,$(MAKECMDGOALS))
+
+test test-all: all $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
+	@tests/run --build $(BUILD) $(if $(filter test-all,$@),--all) $(TESTS)
+
+bench: all
+	@tests/bench/run --ptstack $(BUILD)/ptstack $(if $(RUNS),--runs $(RUNS)) $(ROWS)
+
 clean:
 	$(RM) -r $(BUILD)
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
-.PHONY: all clean
+.PHONY: all setup test test-all bench clean
 .SECONDARY:

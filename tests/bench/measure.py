@@ -1,0 +1,86 @@
+"""What a whole command costs: its wall time, and the peak memory of all its processes."""
+
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+Command = Sequence[str | Path]
+SAMPLE_SECONDS = 0.01
+
+
+class Failure(Exception):
+    """A command went wrong, so its cost means nothing."""
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+    output_digest: str
+    output_bytes: int
+    errors: str
+
+
+def family(pid: int) -> Iterator[Path]:
+    process = Path(f"/proc/{pid}")
+    yield process
+    with suppress(OSError):
+        for children in process.glob("task/*/children"):
+            for child in children.read_text().split():
+                yield from family(int(child))
+
+
+def bytes_in_use(pid: int) -> int:
+    """Shared pages count once. A memfd counts by its size, as it may hold pages that none maps."""
+    private, shared, memfds = 0, 0, {}
+    for process in family(pid):
+        with suppress(OSError):
+            rollup = (process / "smaps_rollup").read_text()
+            private += sum(map(int, re.findall(r"Pss_(?:Anon|File): +(\d+)", rollup))) * 1024
+            shared += sum(map(int, re.findall(r"Pss_Shmem: +(\d+)", rollup))) * 1024
+            for descriptor in (process / "fd").iterdir():
+                if os.readlink(descriptor).startswith("/memfd:"):
+                    status = descriptor.stat()
+                    memfds[status.st_ino] = status.st_blocks * 512
+    return private + max(shared, sum(memfds.values()))
+
+
+def peak_megabytes(pid: int, ended: threading.Event) -> float:
+    peak = bytes_in_use(pid)
+    while not ended.wait(SAMPLE_SECONDS):
+        peak = max(peak, bytes_in_use(pid))
+    return peak / 1e6
+
+
+def run(command: Command, watch_memory: bool = False) -> Cost:
+    """Watching slows the command, so time it in another run."""
+    ended = threading.Event()
+    with tempfile.TemporaryFile(dir=".") as output, tempfile.TemporaryFile() as errors, \
+            ThreadPoolExecutor(1) as pool:
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output,
+                              stderr=errors) as child:
+            peak = pool.submit(peak_megabytes, child.pid, ended) if watch_memory else None
+            try:
+                status = child.wait()
+                seconds = time.perf_counter() - start
+            finally:
+                ended.set()
+        errors.seek(0)
+        said = errors.read().decode(errors="replace")
+        if status != 0:
+            raise Failure(f"{' '.join(map(str, command))} exited with {status}\n{said}")
+        output.seek(0)
+        digest = hashlib.sha1()
+        while block := output.read(1 << 20):
+            digest.update(block)
+        return Cost(seconds, peak.result() if peak else 0, digest.hexdigest(), output.tell(), said)

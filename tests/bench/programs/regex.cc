@@ -1,0 +1,13 @@
+// Few lines that give the C++ compiler seconds of work.
+#include <iostream>
+#include <regex>
+#include <string>
+
+int main(int argc, char **argv)
+{
+	std::regex pattern(argv[argc - 1]);
+	std::smatch match;
+	for (std::string line; std::getline(std::cin, line);)
+		if (std::regex_search(line, match, pattern))
+			std::cout << match.str() << '\n';
+}
