@@ -5,6 +5,7 @@
 #include "disasm/dwarf/dwarf_file.h"
 #include "disasm/elf/cold_parts.h"
 #include "disasm/elf/debug_file.h"
+#include "disasm/elf/labels.h"
 #include "disasm/elf/x86_idioms.h"
 #include "disasm/x86/analysis.h"
 
@@ -65,6 +66,7 @@ static void find_functions(Binary *binary)
 
 	function_table_init(&binary->table, binary->file, symbols, binary->cfi, fdes);
 	cold_parts_link(&binary->table, binary->file, fdes);
+	labels_promote_called(&binary->table, binary->file);
 }
 
 /* Takes over `file`, which is NULL after an error. */

@@ -46,7 +46,8 @@ typedef struct {
 /*
  * Appends a SourcePoint for each place where control comes to that line, once for each copy of the
  * line, inlined ones included. `file` is matched against whole trailing path components. Returns
- * the nearest line of that file that has code, or 0 if there is no such file.
+ * the nearest line of that file that has code, or 0 if there is no such file. Only if that is
+ * `line` itself are there points.
  */
 uint32_t debug_info_find_line(DebugInfo *info, const char *file, uint32_t line, GArray *points);
 

@@ -2,8 +2,14 @@
 
 #include <fnmatch.h>
 #include <libiberty/demangle.h>
-#include <stdlib.h>
+#include <setjmp.h>
 #include <string.h>
+
+/* Beyond these a symbol is shown raw. The demangler takes stack in proportion to the first. */
+enum {
+	MAX_SYMBOL_LENGTH = 1 << 13,
+	MAX_NAME_LENGTH = 1 << 16,
+};
 
 /* What compilers append to a copy or piece of a function, after a dot and mostly before a number.
  */
@@ -108,25 +114,46 @@ static void append_without_parameters(GString *name, const char *text)
 	}
 }
 
-static void append_piece(const char *piece, size_t length, void *string)
+typedef struct {
+	GString *text;
+	jmp_buf too_long;
+} Output;
+
+/* A short symbol can stand for a name of any length. These demanglers may be left by a jump. */
+static void append_piece(const char *piece, size_t length, void *data)
 {
-	g_string_append_len(string, piece, length);
+	Output *output = data;
+
+	if (output->text->len + length > MAX_NAME_LENGTH)
+		longjmp(output->too_long, 1);
+	g_string_append_len(output->text, piece, length);
+}
+
+static bool demangle(int (*demangler)(const char *, int, demangle_callbackref, void *),
+		     const char *symbol, int options, GString *text)
+{
+	Output output = { .text = g_string_truncate(text, 0) };
+
+	if (setjmp(output.too_long))
+		return false;
+	return demangler(symbol, options, append_piece, &output);
 }
 
 char *name_from_symbol(const char *symbol)
 {
 	g_autofree char *stem = g_strndup(symbol, symbol_shape(symbol).stem_length);
 
-	if (!symbol_is_mangled(stem))
+	if (!symbol_is_mangled(stem) || strlen(stem) > MAX_SYMBOL_LENGTH)
 		return g_steal_pointer(&stem);
 
 	g_autoptr(GString) demangled = g_string_new(NULL);
 
 	/* Rust first, since its older scheme is valid C++ too. */
-	if (rust_demangle_callback(stem, DMGL_NO_OPTS, append_piece, demangled))
+	if (demangle(rust_demangle_callback, stem, DMGL_NO_OPTS, demangled))
 		return g_strdup(demangled->str);
-	g_string_truncate(demangled, 0);
-	if (!cplus_demangle_v3_callback(stem, DMGL_ANSI, append_piece, demangled))
+	/* The demangler's own limit refuses every symbol of over 1,024 bytes. */
+	if (!demangle(cplus_demangle_v3_callback, stem, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
+		      demangled))
 		return g_steal_pointer(&stem);
 
 	GString *name = g_string_sized_new(demangled->len);

@@ -4,6 +4,9 @@
 
 enum {
 	MAX_REFERENCE_CHAIN = 16, /* only corrupt DWARF reaches it */
+				  /* Newer than the oldest dwarf.h that is supported. */
+	LANGUAGE_CPLUSPLUS_17 = 0x2a,
+	LANGUAGE_CPLUSPLUS_20 = 0x2b,
 	LANGUAGE_C17 = 0x2c,
 };
 
@@ -70,6 +73,13 @@ bool language_is_c(int language)
 {
 	return language == DW_LANG_C || language == DW_LANG_C89 || language == DW_LANG_C99 ||
 	       language == DW_LANG_C11 || language == LANGUAGE_C17;
+}
+
+bool language_is_cplusplus(int language)
+{
+	return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+	       language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14 ||
+	       language == LANGUAGE_CPLUSPLUS_17 || language == LANGUAGE_CPLUSPLUS_20;
 }
 
 const char *die_symbol(Dwarf_Die *die)

@@ -30,6 +30,7 @@ const char *die_text(Dwarf_Die *die, unsigned attribute);
 /* The DW_LANG of the unit that holds the DIE, or -1, as in the units that dwz makes. */
 int die_language(Dwarf_Die *die);
 bool language_is_c(int language);
+bool language_is_cplusplus(int language);
 
 /* The symbol of a function, unless the DWARF leaves it out or its plain name is the better one. */
 const char *die_symbol(Dwarf_Die *die);

@@ -324,13 +324,12 @@ static void write_lambda(Writer *writer, Dwarf_Die *call, size_t number)
 	g_string_append_printf(writer->text, "#%zu}", number);
 }
 
-static bool is_cplusplus(int language)
+/* The units that dwz makes have no language, but of C they hold nothing that is in a scope. */
+static bool has_qualified_names(Dwarf_Die *die)
 {
-	/* A unit that dwz made has no language, and only C++ puts a function with no symbol in a
-	 * scope. */
-	return language < 0 || language == DW_LANG_C_plus_plus ||
-	       language == DW_LANG_C_plus_plus_03 || language == DW_LANG_C_plus_plus_11 ||
-	       language == DW_LANG_C_plus_plus_14;
+	int language = die_language(die);
+
+	return language < 0 || language_is_cplusplus(language);
 }
 
 static void write_qualified(Writer *writer, Dwarf_Die die)
@@ -348,7 +347,7 @@ static void write_qualified(Writer *writer, Dwarf_Die die)
 
 	const char *name = dwarf_diename(&die);
 
-	if (!is_cplusplus(die_language(&die)) || !may_descend(writer)) {
+	if (!has_qualified_names(&die) || !may_descend(writer)) {
 		write_text(writer, name ?: "");
 		return;
 	}

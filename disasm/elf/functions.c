@@ -3,6 +3,7 @@
 #include "disasm/by_address.h"
 #include "disasm/dwarf/fde.h"
 #include "disasm/elf/go_table.h"
+#include "disasm/elf/regions.h"
 #include "disasm/elf/x86_idioms.h"
 #include "disasm/names.h"
 
@@ -11,12 +12,6 @@ enum {
 	/* clone's CFI stops before the system call, and resumes where the new thread starts. */
 	MAX_CLONE_GAP = 32,
 };
-
-/* A section of code, or a segment if there are no section headers. */
-typedef struct {
-	uint64_t address, end;
-	bool is_plt;
-} Region;
 
 /* All that the tables say of one address. */
 typedef struct {
@@ -43,6 +38,7 @@ typedef struct {
 	const Region *region;
 	uint64_t covered_by_fde; /* the end of the FDEs passed */
 	uint64_t data_end;	 /* the end of the data symbols passed */
+	uint64_t boundary;	 /* see next_boundary */
 	Function outer;		 /* as declared: the function passed that reaches furthest */
 	GArray *remainders;
 } Layout;
@@ -57,42 +53,6 @@ static Function *last_function(const Layout *layout)
 	GArray *functions = layout->table->functions;
 
 	return functions->len ? &g_array_index(functions, Function, functions->len - 1) : NULL;
-}
-
-static void add_region(GArray *regions, const ElfFile *file, uint64_t address, uint64_t size,
-		       bool is_plt)
-{
-	Reader bytes = elf_file_read(file, address);
-	Region region = { address, address + MIN(MIN(size, INT32_MAX), reader_left(&bytes)),
-			  is_plt };
-
-	if (region.end > address)
-		g_array_append_val(regions, region);
-}
-
-static GArray *find_regions(const ElfFile *file)
-{
-	static const char *const plt_names[] = { ".plt",     ".plt.sec", ".plt.got",
-						 ".plt.bnd", ".iplt",	 NULL };
-	GArray *regions = g_array_new(FALSE, FALSE, sizeof(Region));
-	const Section *section;
-
-	for (size_t i = 0; (section = elf_file_section_by_index(file, i)); i++)
-		if (section->header.sh_flags & SHF_EXECINSTR &&
-		    section->header.sh_flags & SHF_ALLOC)
-			add_region(regions, file, section->header.sh_addr, section->header.sh_size,
-				   g_strv_contains(plt_names, section->name));
-
-	bool has_sections = regions->len;
-
-	for (size_t i = 0; !has_sections && i < file->segments->len; i++) {
-		const Segment *segment = &g_array_index(file->segments, Segment, i);
-
-		if (segment->executable)
-			add_region(regions, file, segment->address, segment->size, false);
-	}
-	sort_by_address(regions);
-	return regions;
 }
 
 static const Symbol *symbol_at(const Layout *layout, size_t index)
@@ -145,22 +105,32 @@ static bool next_site(Layout *layout, Site *site)
 	return true;
 }
 
-/* For a site that has no size. Only a full table of symbols vouches for all code up to the next. */
-static uint64_t find_end(const Layout *layout, const Site *site)
+/* The next site that is more than a label. Remembered, since there may be any number of those. */
+static uint64_t next_boundary(Layout *layout, uint64_t address)
 {
 	Layout ahead = *layout;
-	uint64_t limit = layout->region->end;
 	Site next;
 
-	while (limit == layout->region->end && next_site(&ahead, &next))
+	if (layout->boundary > address && layout->boundary <= layout->region->end)
+		return layout->boundary;
+	while (next_site(&ahead, &next))
 		if (next.kind != SYMBOL_LABEL || next.fde)
-			limit = next.address;
+			return layout->boundary = next.address;
+	return layout->boundary = layout->region->end;
+}
 
+/* For a site that has no size. Only a full table of symbols vouches for all code up to the next. */
+static uint64_t find_end(Layout *layout, const Site *site)
+{
+	uint64_t limit = next_boundary(layout, site->address);
 	uint64_t end = idiom_code_end(layout->file, site->address, limit);
 
 	if (!site->is_in_symtab || site->address == layout->file->header.e_entry)
 		return end;
-	for (ahead = *layout; next_site(&ahead, &next) && next.address < limit;)
+
+	Layout ahead = *layout;
+
+	for (Site next; next_site(&ahead, &next) && next.address < limit;)
 		if (next.address >= end)
 			return next.address;
 	return limit;
@@ -367,7 +337,7 @@ static void lay_out_region(Layout *layout)
 void function_table_init(FunctionTable *table, const ElfFile *file, GArray *symbols, Cfi *cfi,
 			 const GArray *fdes)
 {
-	g_autoptr(GArray) regions = find_regions(file);
+	g_autoptr(GArray) regions = regions_list(file);
 	g_autoptr(GArray) remainders = g_array_new(FALSE, FALSE, sizeof(Remainder));
 	Layout layout = { table, file, cfi, fdes, .remainders = remainders };
 	size_t expected = MAX(symbols->len, fdes->len);

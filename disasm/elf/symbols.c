@@ -197,8 +197,8 @@ const Symbol *symbols_choose(const Symbol *symbols, size_t count)
 {
 	const Symbol *best = NULL;
 
-	for (const Symbol *symbol = symbols; symbol < symbols + count; symbol++)
-		if (symbol->name && (!best || compare_as_names(symbol, best) < 0))
-			best = symbol;
+	for (size_t i = 0; i < count; i++)
+		if (symbols[i].name && (!best || compare_as_names(&symbols[i], best) < 0))
+			best = &symbols[i];
 	return best;
 }

@@ -214,26 +214,38 @@ FarJumps idiom_far_jumps(const ElfFile *file, const Function *function)
 			   .size = code ? function->size : 0 };
 }
 
+/* Notes the instruction at `start`. Fails if its distance runs past the end of the function. */
+static bool take_far_jump(FarJumps *jumps, size_t start, size_t opcode_length)
+{
+	Reader operand = reader_at(jumps->code, jumps->size, start + opcode_length);
+	int32_t distance = read_unsigned(&operand, sizeof distance);
+
+	jumps->next = start + 1;
+	jumps->is_conditional = opcode_length == 2;
+	jumps->target = jumps->address + start + opcode_length + sizeof distance + distance;
+	return !operand.failed;
+}
+
 bool idiom_next_far_jump(FarJumps *jumps)
 {
 	const uint8_t *code = jumps->code;
 
-	for (size_t i = jumps->next; i + 5 <= jumps->size; i++) {
-		int32_t distance;
-
-		if (code[i] != 0xe9 &&
-		    !(code[i] == 0x0f && i + 6 <= jumps->size && (code[i + 1] & 0xf0) == 0x80))
-			continue;
-		jumps->is_conditional = code[i] != 0xe9;
-		jumps->next = i + 1;
-
-		size_t end = i + 5 + jumps->is_conditional;
-
-		memcpy(&distance, code + end - sizeof distance, sizeof distance);
-		jumps->target = jumps->address + end + distance;
-		return true;
+	for (size_t i = jumps->next; i + 1 < jumps->size; i++) {
+		if (code[i] == 0xe9)
+			return take_far_jump(jumps, i, 1);
+		if (code[i] == 0x0f && (code[i + 1] & 0xf0) == 0x80 && take_far_jump(jumps, i, 2))
+			return true;
 	}
 	return false;
+}
+
+bool idiom_next_far_call(FarJumps *calls)
+{
+	const uint8_t *call = calls->next < calls->size ? memchr(calls->code + calls->next, 0xe8,
+								 calls->size - calls->next)
+							: NULL;
+
+	return call && take_far_jump(calls, call - calls->code, 1);
 }
 
 void idiom_references(const ElfFile *file, const Function *function, GArray *taken, GArray *called)

@@ -52,6 +52,8 @@ typedef struct {
 
 FarJumps idiom_far_jumps(const ElfFile *file, const Function *function);
 bool idiom_next_far_jump(FarJumps *jumps);
+/* The same for calls. */
+bool idiom_next_far_call(FarJumps *calls);
 
 /*
  * Appends, as uint64_t, what may be addresses that the function takes to `taken`, and what it calls

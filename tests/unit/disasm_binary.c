@@ -17,8 +17,9 @@ static void test_false_entries(void)
 					      "mid_instruction", "bare_after_push",
 					      "loop_label" };
 	static const char *const fragments[] = { "already_pushed", "restorer", "bare_label" };
-	static const char *const entries[] = { "main",	"_start", "framed",   "bare_framed",
-					       "outer", "nested", "sizeless", "described_label" };
+	static const char *const entries[] = { "main",	      "_start",		 "framed",
+					       "bare_framed", "outer",		 "nested",
+					       "sizeless",    "described_label", "called_label" };
 	g_autoptr(Binary) binary = build_and_open("gcc $FIXTURES/entries.S -o out");
 
 	for (size_t i = 0; i < G_N_ELEMENTS(absent); i++)

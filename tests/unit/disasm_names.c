@@ -37,6 +37,25 @@ static void test_shown_names(void)
 	}
 }
 
+static void test_long_symbols(void)
+{
+	g_autoptr(GString) wide = g_string_new("_Z1fI"), doubling = g_string_new("_Z1fI1AIiiE");
+
+	for (int i = 0; i < 600; i++)
+		g_string_append(wide, "Pi");
+	g_string_append(wide, "Evv");
+	/* Each argument is an A of the one before it, twice. */
+	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+		g_string_append_printf(doubling, "S0_IS%c_S%c_E", *digit, *digit);
+	g_string_append(doubling, "Evv");
+
+	g_autofree char *wide_name = name_from_symbol(wide->str);
+	g_autofree char *doubling_name = name_from_symbol(doubling->str);
+
+	g_assert_true(g_str_has_prefix(wide_name, "f<int*, int*, "));
+	g_assert_cmpstr(doubling_name, ==, doubling->str);
+}
+
 static void test_shapes(void)
 {
 	g_assert_cmpuint(symbol_shape("f.part.0.cold").owner_length, ==, strlen("f.part.0"));
@@ -67,6 +86,7 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/names/shown", test_shown_names);
+	g_test_add_func("/names/long-symbols", test_long_symbols);
 	g_test_add_func("/names/shapes", test_shapes);
 	g_test_add_func("/names/separator", test_separator);
 	g_test_add_func("/names/globs", test_globs);
