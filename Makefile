@@ -2,9 +2,11 @@ VERSION = 0.1.0
 BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
+FUZZ_SECONDS ?= 15
 
 LIBRARIES = glib-2.0 libdw libelf capstone sqlite3 zlib liblzma
-WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
+WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
+	-Wvla $(WERROR)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I.
 INCLUDES = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES)))
 COMPILE = $(LANGUAGE) $(INCLUDES) -DPTSTACK_VERSION='"$(VERSION)"' $(WARNINGS) $(CPPFLAGS)
@@ -52,9 +54,19 @@ $(BUILD)/tests/unit/disasm_%: $(BUILD)/tests/unit/disasm_%.o $(BUILD)/libdisasm.
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 $(BUILD)/tests/unit/store_%: $(BUILD)/tests/unit/store_%.o $(BUILD)/libstore.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+$(BUILD)/tests/fuzz/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libdisasm.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -fsanitize=fuzzer $^ $(LDLIBS) -o $@
+
+$(BUILD)/example: docs/example.c | $(SETUP)
+	@mkdir -p $(@D)
+	$(CC) -O2 -g $< -o $@
 
 setup:
 	@.ci/setup $(filter-out setup,$(MAKECMDGOALS))
+
+demo: all $(BUILD)/example
+	$(BUILD)/ptstack -o $(BUILD)/example.db $(BUILD)/example
+	sqlite3 $(BUILD)/example.db "SELECT stack, calls FROM stacks WHERE function = 'hash'"
 
 test test-all: all $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 	@tests/run --build $(BUILD) $(if $(filter test-all,$@),--all) $(TESTS)
@@ -62,9 +74,37 @@ test test-all: all $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*.c))
 bench: all
 	@tests/bench/run --ptstack $(BUILD)/ptstack $(if $(RUNS),--runs $(RUNS)) $(ROWS)
 
+soak: all
+	@PTSTACK=$(BUILD)/ptstack tests/soak
+
+FUZZERS = $(patsubst %.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
+fuzz: $(BUILD)/example
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang $(FUZZERS) \
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+	@tests/fuzz/run $(FUZZ_SECONDS) $< $(FUZZERS)
+
+lint: | $(SETUP)
+	@.ci/lint $(COMPILE)
+
+format: | $(SETUP)
+	@.ci/lint --format
+
+SHARE = $(DESTDIR)$(PREFIX)/share
+install: all
+	install -D $(BUILD)/ptstack $(DESTDIR)$(PREFIX)/bin/ptstack
+	install -D -m 644 docs/ptstack.1 $(SHARE)/man/man1/ptstack.1
+	install -D -m 644 docs/packaging/completion.bash $(SHARE)/bash-completion/completions/ptstack
+	install -D -m 644 -t $(SHARE)/ptstack/queries sql/queries/*.sql
+	install -D -m 644 -t $(SHARE)/doc/ptstack CHANGELOG.md docs/*.md docs/example.c
+
+deb: all
+	$(RM) -r $(BUILD)/deb
+	$(MAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb/debian/tmp
+	docs/packaging/build-deb $(BUILD)/deb $(VERSION)
+
 clean:
 	$(RM) -r $(BUILD)
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
-.PHONY: all setup test test-all bench clean
+.PHONY: all setup demo test test-all bench soak fuzz lint format install deb clean
 .SECONDARY:
