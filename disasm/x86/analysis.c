@@ -8,7 +8,6 @@ Analysis *analysis_new(Binary *binary G_GNUC_UNUSED)
 
 	analysis->listings = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)listing_free);
 	analysis->rules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	analysis->returns = g_hash_table_new(NULL, NULL);
 	return analysis;
 }
 
@@ -18,7 +17,6 @@ void analysis_free(Analysis *analysis)
 		return;
 	g_hash_table_unref(analysis->listings);
 	g_hash_table_unref(analysis->rules);
-	g_hash_table_unref(analysis->returns);
 	g_clear_pointer(&analysis->far_branches, g_array_unref);
 	g_clear_pointer(&analysis->uncovered, g_array_unref);
 	g_clear_pointer(&analysis->disassembler, disassembler_free);

@@ -10,6 +10,5 @@ struct Analysis {
 	GArray *far_branches;	    /* see branches.c; or NULL */
 	Disassembler *disassembler; /* or NULL */
 	GHashTable *rules;	    /* Function → GArray of RuleRun */
-	GHashTable *returns;	    /* a callee's address → whether it may return */
 	GArray *uncovered;	    /* Functions made up for code that none covers; or NULL */
 };

@@ -224,6 +224,12 @@ Effect effect_of(const Meaning *meaning)
 	case X86_INS_CDQ:
 	case X86_INS_CQO:
 		return (Effect){ BIT(RAX), BIT(RDX) };
+	case X86_INS_STOSB:
+	case X86_INS_STOSD:
+	case X86_INS_STOSQ:
+	case X86_INS_MOVSB:
+	case X86_INS_MOVSQ:
+		return (Effect){ .reads = BIT(RAX) | BIT(RCX) | BIT(RSI) | BIT(RDI) };
 	case X86_INS_LEAVE:
 		return (Effect){ .reads = BIT(RBP) };
 	case X86_INS_SYSCALL: /* the flags go into r11, and any register may be a new thread's */

@@ -203,7 +203,7 @@ static unsigned parse_modrm(const uint8_t *bytes, unsigned at, Form form, Encodi
 static bool is_valid_extension(const Encoding *encoding)
 {
 	switch (encoding->opcode) {
-	case 0x8d: /* lea */
+	case OPCODE_LEA:
 		return encoding_has_memory_operand(encoding);
 	case 0x8f: /* pop */
 		return encoding->extension == 0;

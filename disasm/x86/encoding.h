@@ -32,6 +32,10 @@ enum {
 	REX_W = 8,
 };
 
+enum {
+	OPCODE_LEA = 0x8d,
+};
+
 /* The ModRM extensions of opcode 0xff. */
 enum {
 	EXTENSION_CALL = 2,
@@ -68,6 +72,12 @@ bool encoding_parse(const uint8_t *bytes, size_t available, Encoding *out);
 static inline bool encoding_has_memory_operand(const Encoding *encoding)
 {
 	return encoding->modrm_offset && encoding->rm == NO_REGISTER;
+}
+
+/* Whether it is the short form of mov of an immediate to a register of 16 bits or more. */
+static inline bool encoding_loads_immediate(const Encoding *encoding)
+{
+	return (encoding->opcode & ~7) == 0xb8;
 }
 
 /* The register in the low bits of the opcode, as in push, pop and mov-immediate. */

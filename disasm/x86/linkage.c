@@ -70,42 +70,11 @@ bool linkage_read_pointer(const Binary *binary, uint64_t address, uint64_t *poin
 	return false;
 }
 
-static const char *symbol_name(const Binary *binary, size_t index)
-{
-	Section names = section_named(binary, ".dynstr");
-	Elf64_Sym symbol;
-
-	if (!read_element(section_named(binary, ".dynsym"), index, &symbol, sizeof symbol) ||
-	    symbol.st_name >= names.size ||
-	    !memchr(names.bytes + symbol.st_name, 0, names.size - symbol.st_name))
-		return NULL;
-	return (const char *)names.bytes + symbol.st_name;
-}
-
-const char *linkage_slot_symbol(const Binary *binary, uint64_t slot)
-{
-	static const char *const SECTIONS[] = { ".rela.plt", ".rela.dyn" };
-	Elf64_Rela relocation;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(SECTIONS); i++) {
-		Section section = section_named(binary, SECTIONS[i]);
-
-		/* Backwards, to stop at the relative ones, which are most of them. */
-		for (size_t j = section.size / sizeof relocation;
-		     read_element(section, --j, &relocation, sizeof relocation) &&
-		     ELF64_R_TYPE(relocation.r_info) != R_X86_64_RELATIVE;) {
-			if (relocation.r_offset == slot)
-				return symbol_name(binary, ELF64_R_SYM(relocation.r_info));
-		}
-	}
-	return NULL;
-}
-
 /* Before its jump a stub may have endbr64 and, from mold, its index moved to r11. */
 static bool is_stub_preamble(const Encoding *encoding)
 {
 	return (encoding->opcode == (MAP_0F | 0x1e) && encoding->repeat == PREFIX_REP) ||
-	       ((encoding->opcode & ~7) == 0xb8 && encoding_opcode_register(encoding) == R11);
+	       (encoding_loads_immediate(encoding) && encoding_opcode_register(encoding) == R11);
 }
 
 uint64_t code_plt_slot(Binary *binary, uint64_t address)

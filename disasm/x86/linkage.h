@@ -8,6 +8,3 @@ bool linkage_read(const Binary *binary, uint64_t address, void *out, size_t size
 
 /* The file address that the word at `address` points to once it is relocated. */
 bool linkage_read_pointer(const Binary *binary, uint64_t address, uint64_t *pointer);
-
-/* The symbol that the loader puts into a GOT slot, or NULL. Linear in the relocations. */
-const char *linkage_slot_symbol(const Binary *binary, uint64_t slot);

@@ -93,18 +93,20 @@ static void follow_return(Search *search, Path path)
 }
 
 /* Whether some of its code can be reached only through a pointer or a table. */
-static bool has_hidden_labels(const CodeMap *map)
+static bool has_hidden_labels(const Function *function, const CodeMap *map)
 {
-	for (size_t i = 1; i < map->count; i++) {
-		const Instruction *instruction = &map->instructions[i];
+	uint64_t end = function->address;
 
-		if (instruction[-1].is_switch ||
-		    instruction_end(instruction - 1) != instruction->address ||
-		    (instruction->is_target && !instruction->is_label &&
-		     !instruction_is_call(instruction - 1)))
+	for (size_t i = 0; i < map->count; i++) {
+		const Instruction *instruction = &map->instructions[i];
+		bool is_unexplained = i > 0 && instruction->is_target && !instruction->is_label &&
+				      !instruction_is_call(instruction - 1);
+
+		if (instruction->address != end || instruction->is_switch || is_unexplained)
 			return true;
+		end = instruction_end(instruction);
 	}
-	return false;
+	return end < function->address + function->size;
 }
 
 static void follow_indirect_jump(Search *search, const Path *path, const Instruction *jump)
@@ -114,13 +116,10 @@ static void follow_indirect_jump(Search *search, const Path *path, const Instruc
 	const Instruction *listed = map ? code_map_find(map, jump->address) : NULL;
 	const GArray *targets = listed ? code_map_switch_targets(map, listed) : NULL;
 
-	if (targets) {
+	if (targets && targets->len < MAX_STEPS) {
 		for (size_t i = 0; i < targets->len && path->pending & ~search->live; i++)
 			start_path(search, *path, g_array_index(targets, uint64_t, i));
-	} else if (jump->relative_size || (listed && !listed->is_switch &&
-					   instruction_end(map->instructions + map->count - 1) >=
-						   function->address + function->size &&
-					   !has_hidden_labels(map))) {
+	} else if (jump->relative_size || (listed && !has_hidden_labels(function, map))) {
 		assume_abi(search, path, ABI_SCRATCH);
 	} else {
 		give_up(search, path);

@@ -106,16 +106,16 @@ static void add_indirect_call(CodeBuffer *code, const Instruction *call, const u
 	ADD_BYTES(code, 0xff, 0x64, 0x24, 0xf8); /* jmp *-8(%rsp) */
 }
 
-static void add_branch(CodeBuffer *code, const Instruction *branch, const Encoding *encoding)
+static void add_branch(CodeBuffer *code, const Instruction *branch, const uint8_t *bytes,
+		       const Encoding *encoding)
 {
 	switch (encoding->opcode) {
 	case 0xc7: /* xbegin */
 		ADD_BYTES(code, 0xc7, 0xf8);
 		break;
 	case 0xe0 ... 0xe3: /* loop and jrcxz have no long form, so they branch to a jump */
-		if (encoding->address32)
-			ADD_BYTES(code, PREFIX_ADDRESS_SIZE);
-		ADD_BYTES(code, encoding->opcode, 2, OPCODE_SHORT_JUMP, JUMP_LENGTH, OPCODE_JUMP);
+		g_byte_array_append(code->bytes, bytes, branch->relative_offset);
+		ADD_BYTES(code, 2, OPCODE_SHORT_JUMP, JUMP_LENGTH, OPCODE_JUMP);
 		break;
 	default:
 		ADD_BYTES(code, 0x0f, 0x80 | (encoding->opcode & 0x0f));
@@ -150,7 +150,7 @@ void relocate_instruction(CodeBuffer *code, const Instruction *instruction, cons
 		code_buffer_add_jump(code, instruction->target);
 		break;
 	case INSTRUCTION_BRANCH:
-		add_branch(code, instruction, &encoding);
+		add_branch(code, instruction, bytes, &encoding);
 		break;
 	default:
 		add_copy(code, instruction, bytes);

@@ -3,15 +3,11 @@
 
 #include <string.h>
 
+#include "disasm/by_address.h"
 #include "disasm/x86/caches.h"
 #include "disasm/x86/classifier/flow.h"
 #include "disasm/x86/classifier/uncovered.h"
-#include "disasm/x86/linkage.h"
 #include "disasm/x86/map/listing.h"
-
-enum {
-	MAX_PARTS = 64,
-};
 
 /* Consecutive instructions that have the same rule. */
 typedef struct {
@@ -131,7 +127,7 @@ static void start(Flow *flow, const Function *entry)
 		frame.thread = THREAD_OUTERMOST;
 	if (first && (entry->kind == FUNCTION_ENTRY || frame.thread == THREAD_OUTERMOST))
 		flow_start(flow, first, &frame, TRUST_CERTAIN);
-	flow_adopt_orphans(flow, is_uncovered_piece(entry));
+	flow_adopt_orphans(flow);
 }
 
 static void add_run(const Node *node, const Frame *frame, void *data)
@@ -167,14 +163,6 @@ static const GArray *runs_of(Binary *binary, const Function *function)
 	return g_hash_table_lookup(cache, function);
 }
 
-static int compare_with_run(const void *address, const void *element)
-{
-	const RuleRun *run = element;
-	uint64_t wanted = *(const uint64_t *)address;
-
-	return wanted < run->start ? -1 : wanted >= run->end;
-}
-
 /* The function whose code map lists `address`. A size that is too small hides none of its code. */
 static const Function *function_for(Binary *binary, uint64_t address)
 {
@@ -186,24 +174,6 @@ static const Function *function_for(Binary *binary, uint64_t address)
 	return uncovered_piece_at(binary, address);
 }
 
-/* The kernel makes a handler return to these two instructions. */
-static bool is_in_sigreturn(const Binary *binary, uint64_t address, bool is_return)
-{
-	static const uint8_t CODE[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
-	enum {
-		SYSCALL_OFFSET = 7,
-	};
-	uint8_t found[sizeof CODE];
-
-	for (unsigned offset = 0; offset <= (is_return ? 0 : SYSCALL_OFFSET);
-	     offset += SYSCALL_OFFSET) {
-		if (linkage_read(binary, address - offset, found, sizeof found) &&
-		    !memcmp(found, CODE, sizeof CODE))
-			return true;
-	}
-	return false;
-}
-
 static bool outlasts_call(const UnwindRule *rule)
 {
 	RegisterSet needed = REGISTER_BIT(rule->base) | REGISTER_BIT(rule->return_register);
@@ -213,9 +183,6 @@ static bool outlasts_call(const UnwindRule *rule)
 
 UnwindRule classifier_rule(Binary *binary, uint64_t address, bool is_return)
 {
-	if (is_in_sigreturn(binary, address, is_return))
-		return (UnwindRule){ .kind = UNWIND_SIGNAL };
-
 	uint64_t inside = address - is_return;
 	const Function *function = function_for(binary, inside);
 	const Instruction *instruction =
@@ -227,10 +194,9 @@ UnwindRule classifier_rule(Binary *binary, uint64_t address, bool is_return)
 		      : instruction->address != address)
 		return NO_RULE;
 
-	const GArray *runs = runs_of(binary, function);
-	const RuleRun *run =
-		runs->len ? bsearch(&inside, runs->data, runs->len, sizeof *run, compare_with_run)
-			  : NULL;
+	const RuleRun *run = last_up_to_address(runs_of(binary, function), inside);
 
-	return run && (!is_return || outlasts_call(&run->rule)) ? run->rule : NO_RULE;
+	if (!run || inside >= run->end || (is_return && !outlasts_call(&run->rule)))
+		return NO_RULE;
+	return run->rule;
 }

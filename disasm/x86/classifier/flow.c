@@ -5,11 +5,12 @@
  */
 #include "disasm/x86/classifier/flow.h"
 
+#include "disasm/by_address.h"
+#include "disasm/x86/classifier/uncovered.h"
+
 enum {
 	STEPS_PER_INSTRUCTION = 64,
 	STEPS_AT_LEAST = 1 << 16,
-	ENTRY_DEPTH = sizeof(uint64_t),
-	CALL_ALIGNMENT = 16,
 };
 
 typedef struct {
@@ -22,20 +23,11 @@ typedef struct {
 	Frame *before; /* or NULL */
 } Change;
 
-static int compare_nodes(const void *a, const void *b)
-{
-	uint64_t left = ((const Node *)a)->instruction->address;
-	uint64_t right = ((const Node *)b)->instruction->address;
-
-	return (left > right) - (left < right);
-}
-
 Node *flow_node_at(const Flow *flow, uint64_t address)
 {
-	Node key = { .instruction = &(Instruction){ .address = address } };
+	Node *node = last_up_to_address(flow->array, address);
 
-	return flow->count ? bsearch(&key, flow->nodes, flow->count, sizeof key, compare_nodes)
-			   : NULL;
+	return node && node->address == address ? node : NULL;
 }
 
 static Node *next_node(const Flow *flow, const Node *node)
@@ -61,6 +53,7 @@ Flow *flow_new(Binary *binary, const GPtrArray *parts)
 		for (size_t j = 0; j < map->count; j++) {
 			const Instruction *instruction = &map->instructions[j];
 			Node node = {
+				.address = instruction->address,
 				.instruction = instruction,
 				.map = map,
 				.starts_block = j == 0 || instruction->is_target,
@@ -71,10 +64,12 @@ Flow *flow_new(Binary *binary, const GPtrArray *parts)
 				g_array_append_val(nodes, node);
 		}
 	}
-	g_array_sort(nodes, compare_nodes);
+	sort_by_address(nodes);
+	flow->array = nodes;
 	flow->binary = binary;
+	flow->is_uncovered = is_uncovered_piece(parts->pdata[0]);
 	flow->count = nodes->len;
-	flow->nodes = (Node *)g_array_free(nodes, false);
+	flow->nodes = (Node *)nodes->data;
 	flow->budget = STEPS_AT_LEAST + STEPS_PER_INSTRUCTION * flow->count;
 	flow->journal = g_array_new(false, false, sizeof(Change));
 
@@ -99,7 +94,7 @@ void flow_free(Flow *flow)
 	g_queue_clear_full(&flow->table_edges, g_free);
 	g_queue_clear_full(&flow->returns, g_free);
 	g_array_unref(flow->journal);
-	g_free(flow->nodes);
+	g_array_unref(flow->array);
 	g_free(flow);
 }
 
@@ -136,9 +131,13 @@ static void postpone(Flow *flow, GQueue *edges, Node *block, const Frame *frame)
 static void expect_empty_frame(Flow *flow, const Frame *frame)
 {
 	int64_t depth = frame_depth(frame);
+	bool is_restored = depth == ENTRY_DEPTH;
 
-	flow->is_confirmed |= depth == ENTRY_DEPTH;
-	flow->is_contradicted |= depth >= 0 && depth != ENTRY_DEPTH;
+	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++)
+		is_restored &= frame_leaves_unchanged(frame, i);
+	flow->is_confirmed |= is_restored;
+	flow->is_contradicted |= (depth >= 0 && depth != ENTRY_DEPTH) || frame_has_pointer(frame) ||
+				 frame->registers[RSP].kind == VALUE_ALIGNED;
 }
 
 static void branch_to(Flow *flow, uint64_t target, const Frame *frame)
@@ -146,6 +145,8 @@ static void branch_to(Flow *flow, uint64_t target, const Frame *frame)
 	Node *block = flow_node_at(flow, target);
 	const Function *other = block ? NULL : binary_function_at(flow->binary, target);
 
+	if (!block && !other && flow->is_uncovered)
+		other = uncovered_piece_at(flow->binary, target);
 	if (block)
 		follow(flow, block, frame);
 	else if (other && (other->kind == FUNCTION_PLT ||
@@ -160,7 +161,7 @@ static void check_alignment(Flow *flow, const Frame *frame)
 	if (depth < 0 || binary_is_go(flow->binary))
 		return;
 	flow->calls_aligned |= depth % CALL_ALIGNMENT == 0;
-	flow->is_contradicted |= flow->is_guess && depth % CALL_ALIGNMENT != 0;
+	flow->is_contradicted |= flow->trust == TRUST_GUESS && depth % CALL_ALIGNMENT != 0;
 }
 
 /* A probe of a large frame, as in Rust, leaves its size in rax for the subtraction after it. */
@@ -226,6 +227,14 @@ static void leave(Flow *flow, const Node *node, Frame *frame, const Meaning *pre
 	}
 }
 
+/* Whether the call before `next` may well not return. With no symbols, any may end its function. */
+static bool is_doubtful_return(const Flow *flow, const Node *next)
+{
+	bool seeks_evidence = flow->trust == TRUST_IF_ALIGNED && !flow->calls_aligned;
+
+	return (next->is_label || flow->is_uncovered) && !seeks_evidence;
+}
+
 static void run_block(Flow *flow, Node *node)
 {
 	Frame frame = *node->frame;
@@ -251,7 +260,7 @@ static void run_block(Flow *flow, Node *node)
 		if (!next || !instruction_falls_through(instruction))
 			return;
 		if (next->starts_block) {
-			if (after_call && next->is_label)
+			if (after_call && is_doubtful_return(flow, next))
 				postpone(flow, &flow->returns, next, &frame);
 			else
 				follow(flow, next, &frame);
@@ -282,7 +291,7 @@ static bool try_frame(Flow *flow, Node *block, const Frame *frame, Trust trust)
 {
 	size_t table_edges = flow->table_edges.length, returns = flow->returns.length;
 
-	flow->is_guess = trust == TRUST_GUESS || trust == TRUST_IF_ALIGNED;
+	flow->trust = trust;
 	flow->is_contradicted = flow->is_confirmed = flow->calls_aligned = false;
 	arrive(flow, block, frame);
 	while (flow->work.length && (trust == TRUST_CERTAIN || !flow->is_contradicted))
@@ -318,7 +327,11 @@ bool flow_start(Flow *flow, Node *block, const Frame *frame, Trust trust)
 		g_autofree Edge *edge = g_queue_pop_head(
 			flow->table_edges.length ? &flow->table_edges : &flow->returns);
 
-		try_frame(flow, edge->to, &edge->frame, TRUST_LIKELY);
+		/* Running on into the next function would put its calls out of alignment. */
+		bool can_tell =
+			flow->is_uncovered && frame_depth(&edge->frame) % CALL_ALIGNMENT == 0;
+
+		try_frame(flow, edge->to, &edge->frame, can_tell ? TRUST_GUESS : TRUST_LIKELY);
 	}
 	return true;
 }

@@ -5,6 +5,7 @@
 #include "disasm/x86/code_map.h"
 
 typedef struct {
+	uint64_t address;
 	const Instruction *instruction;
 	const CodeMap *map;
 	bool starts_block;
@@ -13,28 +14,31 @@ typedef struct {
 	Frame *frame;	 /* at the start of a block that has been reached; else NULL */
 } Node;
 
+/* What it takes to believe a frame. All but the first need that nothing contradicts it. */
+typedef enum {
+	TRUST_CERTAIN,
+	TRUST_LIKELY,
+	TRUST_GUESS,	    /* no call that follows has the stack misaligned */
+	TRUST_IF_ALIGNED,   /* a call has it aligned, or it is confirmed */
+	TRUST_IF_CONFIRMED, /* it leads to a proper return, or to known code */
+} Trust;
+
 typedef struct {
 	Binary *binary;
-	Node *nodes; /* by address */
+	GArray *array; /* of Nodes, by address */
+	Node *nodes;   /* its data */
 	size_t count;
-	int64_t budget; /* of steps; what was found is useless once it is negative */
+	bool is_uncovered; /* no symbol says where its functions end */
+	int64_t budget;	   /* of steps; what was found is useless once it is negative */
 
 	GQueue work;		     /* Nodes whose frame has changed */
 	GQueue table_edges, returns; /* Edges that may not exist */
 	GArray *journal;	     /* what the trial that is running has changed */
-	bool is_guess, is_contradicted, is_confirmed, calls_aligned;
+	Trust trust;
+	bool is_contradicted, is_confirmed, calls_aligned;
 } Flow;
 
-/* What it takes to believe a frame. */
-typedef enum {
-	TRUST_CERTAIN,
-	TRUST_LIKELY,	    /* nothing that follows from it contradicts the rest */
-	TRUST_GUESS,	    /* that, and its calls leave the stack aligned */
-	TRUST_IF_ALIGNED,   /* that, and it makes such a call or is confirmed */
-	TRUST_IF_CONFIRMED, /* no contradiction, and it leads to a return or to known code */
-} Trust;
-
-/* `parts` are Functions. */
+/* `parts` are Functions, the entry first. */
 Flow *flow_new(Binary *binary, const GPtrArray *parts);
 void flow_free(Flow *flow);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_free)
@@ -50,4 +54,4 @@ typedef void FlowVisitor(const Node *node, const Frame *frame, void *data);
 void flow_visit(Flow *flow, FlowVisitor *visit, void *data);
 
 /* Finds frames for the blocks that no known branch leads to. */
-void flow_adopt_orphans(Flow *flow, bool may_hold_entries);
+void flow_adopt_orphans(Flow *flow);

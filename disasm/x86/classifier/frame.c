@@ -164,6 +164,12 @@ static bool execute(Frame *frame, const Meaning *meaning)
 	case X86_INS_MOVABS:
 		write_operand(frame, first, right);
 		return true;
+	case X86_INS_XCHG:
+		if (first->kind != OPERAND_GENERAL || second->kind != OPERAND_GENERAL)
+			return false;
+		write_operand(frame, first, right);
+		write_operand(frame, second, left);
+		return true;
 	case X86_INS_LEA:
 		write_operand(frame, first, address_of(frame, second));
 		return true;

@@ -5,6 +5,11 @@
 #include "disasm/unwind_rule.h"
 #include "disasm/x86/meaning.h"
 
+enum {
+	ENTRY_DEPTH = sizeof(uint64_t),
+	CALL_ALIGNMENT = 16,
+};
+
 typedef enum {
 	VALUE_UNKNOWN,
 	VALUE_CONSTANT,

@@ -13,7 +13,11 @@ enum {
 typedef struct {
 	GArray *at_jumps; /* the distinct Frames of indirect jumps that have no known table */
 	Frame body;	  /* where an exception lands: all is saved, and no argument is pushed */
-	bool has_body;
+	bool has_body, body_has_arguments;
+	/* Of the instruction before. */
+	int64_t depth;
+	unsigned saves;
+	bool pushes_arguments;
 } Candidates;
 
 static void add_jump_frame(GArray *frames, const Frame *frame)
@@ -35,6 +39,19 @@ static bool is_better_body(const Frame *frame, const Frame *best)
 	return frame_depth(frame) < frame_depth(best);
 }
 
+/* Arguments are pushed word by word onto a frame that is complete, and so aligned. */
+static void watch_pushes(Candidates *candidates, const Frame *frame)
+{
+	int64_t depth = frame_depth(frame), growth = depth - candidates->depth;
+
+	if (growth == sizeof(uint64_t) && frame_saves(frame) == candidates->saves)
+		candidates->pushes_arguments |= candidates->depth % CALL_ALIGNMENT == 0;
+	else if (growth)
+		candidates->pushes_arguments = false;
+	candidates->depth = depth;
+	candidates->saves = frame_saves(frame);
+}
+
 static void collect(const Node *node, const Frame *frame, void *data)
 {
 	const Instruction *instruction = node->instruction;
@@ -42,9 +59,13 @@ static void collect(const Node *node, const Frame *frame, void *data)
 
 	if (frame->thread != THREAD_CALLED)
 		return;
+	watch_pushes(candidates, frame);
 	if (instruction_is_call(instruction)) {
-		if (!candidates->has_body || is_better_body(frame, &candidates->body))
+		if (!candidates->has_body || is_better_body(frame, &candidates->body)) {
 			candidates->body = *frame;
+			candidates->body_has_arguments =
+				candidates->pushes_arguments && !frame_has_pointer(frame);
+		}
 		candidates->has_body = true;
 	} else if (instruction->kind == INSTRUCTION_JUMP_INDIRECT && !instruction->relative_size &&
 		   !code_map_switch_targets(node->map, instruction)) {
@@ -67,7 +88,7 @@ static GArray *find_candidates(Flow *flow)
 	GArray *frames = candidates.at_jumps;
 
 	flow_visit(flow, collect, &candidates);
-	if (candidates.has_body)
+	if (candidates.has_body && !candidates.body_has_arguments && !flow->is_uncovered)
 		g_array_append_val(frames, candidates.body);
 	for (size_t i = 0; i < frames->len; i++)
 		frame_keep_layout(&g_array_index(frames, Frame, i));
@@ -90,32 +111,51 @@ static bool has_orphans(const Flow *flow)
 }
 
 /* Labels come last, as they are likely to be reached from other orphans. */
-static bool adopt(Flow *flow, const Frame *frames, size_t count, Trust trust)
+static bool adopt(Flow *flow, const GArray *frames, Trust trust)
 {
 	bool adopted = false;
 
 	for (int labels = 0; labels <= 1; labels++) {
 		for (Node *node = flow->nodes; node < flow->nodes + flow->count; node++) {
-			for (size_t i = 0; i < count && is_orphan(node) && node->is_label == labels;
-			     i++)
-				adopted |= flow_start(flow, node, &frames[i], trust);
+			for (size_t i = 0;
+			     i < frames->len && is_orphan(node) && node->is_label == labels; i++)
+				adopted |= flow_start(flow, node, &g_array_index(frames, Frame, i),
+						      trust);
 		}
 	}
 	return adopted;
 }
 
-void flow_adopt_orphans(Flow *flow, bool may_hold_entries)
+/* Functions that only data points to. */
+static bool adopt_entries(Flow *flow)
+{
+	Frame entry = frame_at_entry();
+	bool adopted = false;
+
+	for (Node *node = flow->nodes, *block = node; node < flow->nodes + flow->count; node++) {
+		/* Otherwise it continues a function whose start was not believed. */
+		bool may_start = node == flow->nodes || !is_orphan(block) ||
+				 node->instruction->kind == INSTRUCTION_NOP ||
+				 !instruction_falls_through(node[-1].instruction);
+
+		if (is_orphan(node) && !node->is_label && may_start)
+			adopted |= flow_start(flow, node, &entry, TRUST_IF_ALIGNED);
+		if (node->starts_block)
+			block = node;
+	}
+	return adopted;
+}
+
+void flow_adopt_orphans(Flow *flow)
 {
 	bool adopted = true;
-	Frame entry = frame_at_entry();
 
 	for (unsigned round = 0; round < MAX_ROUNDS && adopted && has_orphans(flow); round++) {
 		g_autoptr(GArray) frames = find_candidates(flow);
 
-		adopted = adopt(flow, (Frame *)frames->data, frames->len, TRUST_IF_CONFIRMED);
-		if (may_hold_entries)
-			adopted |= adopt(flow, &entry, 1, TRUST_IF_ALIGNED);
-		else
-			adopted |= adopt(flow, (Frame *)frames->data, frames->len, TRUST_GUESS);
+		adopted = flow->is_uncovered && adopt_entries(flow);
+		adopted |= adopt(flow, frames, TRUST_IF_CONFIRMED);
+		if (!flow->is_uncovered)
+			adopted |= adopt(flow, frames, TRUST_GUESS);
 	}
 }

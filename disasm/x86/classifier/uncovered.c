@@ -1,41 +1,35 @@
 #include "disasm/x86/classifier/uncovered.h"
 
+#include "disasm/by_address.h"
 #include "disasm/x86/caches.h"
 #include "disasm/x86/map/listing.h"
 
 typedef struct {
 	uint64_t from, to;
+	bool is_branch;
 } Reference;
 
-/* What a sweep of all code shows. */
+/* Where a piece starts. */
+typedef struct {
+	uint64_t address;
+	FunctionKind kind;
+} Cut;
+
+/* What a sweep of the uncovered code shows. The rest is left alone, as it may be large. */
 typedef struct {
 	Binary *binary;
-	GArray *gaps;	    /* Functions, by address */
-	GArray *entries;    /* uint64_t */
-	GArray *pointers;   /* References */
-	GHashTable *breaks; /* addresses of uncovered instructions that nothing surely falls into */
+	bool has_fixed_addresses; /* so that an immediate may be a pointer */
+	GArray *gaps;		  /* Functions, by address */
+	GArray *cuts;
+	GArray *references;
+	GHashTable *breaks; /* addresses of instructions that nothing surely falls into */
 } Survey;
-
-static int compare_addresses(const void *a, const void *b)
-{
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-	return (left > right) - (left < right);
-}
-
-static int compare_with_piece(const void *address, const void *piece)
-{
-	const Function *function = piece;
-	uint64_t wanted = *(const uint64_t *)address;
-
-	return wanted < function->address ? -1 : wanted - function->address >= function->size;
-}
 
 static const Function *piece_at(const GArray *pieces, uint64_t address)
 {
-	if (!pieces->len)
-		return NULL;
-	return bsearch(&address, pieces->data, pieces->len, sizeof(Function), compare_with_piece);
+	const Function *piece = last_up_to_address(pieces, address);
+
+	return piece && address - piece->address < piece->size ? piece : NULL;
 }
 
 static void add_piece(GArray *pieces, uint64_t start, uint64_t end, FunctionKind kind)
@@ -81,40 +75,48 @@ static GArray *find_gaps(const Binary *binary, uint64_t start, uint64_t end)
 	return gaps;
 }
 
-static void note_references(Survey *survey, const Instruction *instruction, const uint8_t *bytes)
+static void add_cut(const Survey *survey, uint64_t address, FunctionKind kind)
 {
-	Reference pointer = { instruction->address, instruction->target };
-	Encoding encoding;
-
-	if (instruction->kind == INSTRUCTION_CALL) {
-		if (piece_at(survey->gaps, instruction->target))
-			g_array_append_val(survey->entries, instruction->target);
-		return;
-	}
-	if (instruction->length < 5 || instruction->kind != INSTRUCTION_PLAIN ||
-	    !encoding_parse(bytes, instruction->length, &encoding))
-		return;
-	if ((encoding.opcode & ~7) == 0xb8 || encoding.opcode == 0xc7) /* mov of an immediate */
-		pointer.to = encoding.immediate;
-	else if (encoding.opcode != 0x8d) /* lea */
-		return;
-	if (piece_at(survey->gaps, pointer.to))
-		g_array_append_val(survey->pointers, pointer);
+	if (piece_at(survey->gaps, address))
+		g_array_append_val(survey->cuts, ((Cut){ address, kind }));
 }
 
-static void sweep(Survey *survey, uint64_t address, uint64_t end)
+static void note_references(Survey *survey, const Instruction *instruction, const uint8_t *bytes)
 {
+	Reference reference = { instruction->address, instruction->target,
+				instruction_is_branch(instruction) };
+	Encoding encoding;
+
+	if (instruction->length < 5 || !encoding_parse(bytes, instruction->length, &encoding))
+		return;
+	if (instruction->kind == INSTRUCTION_CALL) {
+		add_cut(survey, instruction->target, FUNCTION_ENTRY);
+		return;
+	}
+	if (survey->has_fixed_addresses &&
+	    (encoding_loads_immediate(&encoding) || encoding.opcode == 0xc7)) /* mov */
+		reference.to = encoding.immediate;
+	else if (reference.is_branch ? reference.to > reference.from
+				     : encoding.opcode != OPCODE_LEA)
+		return;
+	if (piece_at(survey->gaps, reference.to))
+		g_array_append_val(survey->references, reference);
+}
+
+static void sweep(Survey *survey, const Function *gap)
+{
+	uint64_t address = gap->address, end = address + gap->size;
 	size_t available;
 	const uint8_t *bytes = binary_bytes(survey->binary, address, &available);
 	bool is_break = true;
 
-	while (address < end) {
+	while (bytes && address < end && available >= gap->size) {
 		Instruction instruction;
 		unsigned length = 1;
 
 		if (instruction_decode(bytes, end - address, address, &instruction) && bytes[0]) {
 			length = instruction.length;
-			if (is_break && piece_at(survey->gaps, address))
+			if (is_break && !is_filler(&instruction))
 				g_hash_table_add(survey->breaks, GSIZE_TO_POINTER(address));
 			note_references(survey, &instruction, bytes);
 			is_break = !instruction_falls_through(&instruction) ||
@@ -128,29 +130,29 @@ static void sweep(Survey *survey, uint64_t address, uint64_t end)
 	}
 }
 
-/* Cuts the gaps at the entries. */
 static GArray *cut_gaps(const Survey *survey)
 {
 	GArray *pieces = g_array_new(false, false, sizeof(Function));
 	size_t next = 0;
 
-	g_array_sort(survey->entries, compare_addresses);
+	sort_by_address(survey->cuts);
 	for (size_t i = 0; i < survey->gaps->len; i++) {
 		const Function *gap = &g_array_index(survey->gaps, Function, i);
 		uint64_t start = gap->address, end = start + gap->size;
 		FunctionKind kind = FUNCTION_FRAGMENT;
 
-		for (; next < survey->entries->len; next++) {
-			uint64_t entry = g_array_index(survey->entries, uint64_t, next);
+		for (; next < survey->cuts->len; next++) {
+			const Cut *cut = &g_array_index(survey->cuts, Cut, next);
 
-			if (entry >= end)
+			if (cut->address >= end)
 				break;
-			if (entry < start ||
-			    !g_hash_table_contains(survey->breaks, GSIZE_TO_POINTER(entry)))
+			if (cut->address < start ||
+			    (cut->address == start && kind == FUNCTION_ENTRY) ||
+			    !g_hash_table_contains(survey->breaks, GSIZE_TO_POINTER(cut->address)))
 				continue;
-			add_piece(pieces, start, entry, kind);
-			start = entry;
-			kind = FUNCTION_ENTRY;
+			add_piece(pieces, start, cut->address, kind);
+			start = cut->address;
+			kind = cut->kind;
 		}
 		add_piece(pieces, start, end, kind);
 	}
@@ -164,23 +166,30 @@ static GArray *find_pieces(Binary *binary)
 	find_text(binary, &start, &end);
 
 	g_autoptr(GArray) gaps = find_gaps(binary, start, end);
-	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(uint64_t));
-	g_autoptr(GArray) pointers = g_array_new(false, false, sizeof(Reference));
+	g_autoptr(GArray) cuts = g_array_new(false, false, sizeof(Cut));
+	g_autoptr(GArray) references = g_array_new(false, false, sizeof(Reference));
 	g_autoptr(GHashTable) breaks = g_hash_table_new(NULL, NULL);
-	Survey survey = { binary, gaps, entries, pointers, breaks };
+	size_t count;
+	const Segment *segments = binary_segments(binary, &count);
+	Survey survey = { binary, count && segments[0].address, gaps, cuts, references, breaks };
 
-	g_array_append_val(entries, entry_point);
+	add_cut(&survey, entry_point, FUNCTION_ENTRY);
 	g_hash_table_add(breaks, GSIZE_TO_POINTER(entry_point));
-	sweep(&survey, start, end);
+	for (size_t i = 0; i < gaps->len; i++)
+		sweep(&survey, &g_array_index(gaps, Function, i));
 
-	/* A pointer from the same piece may be to a label; one from elsewhere is to a function. */
+	/*
+	 * Within a piece, a reference may be to a label. From elsewhere, a pointer is to a
+	 * function, and a branch backwards is to a function or a cold part.
+	 */
 	g_autoptr(GArray) called = cut_gaps(&survey);
 
-	for (size_t i = 0; i < pointers->len; i++) {
-		const Reference *pointer = &g_array_index(pointers, Reference, i);
+	for (size_t i = 0; i < references->len; i++) {
+		const Reference *reference = &g_array_index(references, Reference, i);
 
-		if (piece_at(called, pointer->from) != piece_at(called, pointer->to))
-			g_array_append_val(entries, pointer->to);
+		if (piece_at(called, reference->from) != piece_at(called, reference->to))
+			add_cut(&survey, reference->to,
+				reference->is_branch ? FUNCTION_FRAGMENT : FUNCTION_ENTRY);
 	}
 
 	GArray *pieces = cut_gaps(&survey);

@@ -5,6 +5,7 @@
 #include <emmintrin.h>
 #include <string.h>
 
+#include "disasm/by_address.h"
 #include "disasm/x86/caches.h"
 #include "disasm/x86/map/listing.h"
 
@@ -21,13 +22,6 @@ typedef struct {
 	uint64_t target;
 	uint64_t end;
 } FarBranch;
-
-static int compare_targets(const void *a, const void *b)
-{
-	uint64_t left = ((const FarBranch *)a)->target, right = ((const FarBranch *)b)->target;
-
-	return (left > right) - (left < right);
-}
 
 /* Bit i: the opcode of jmp, of jcc or of xbegin starts at bytes[i]. */
 static unsigned find_opcodes(const uint8_t *bytes)
@@ -85,7 +79,7 @@ static GArray *index_far_branches(Binary *binary)
 		if (bytes)
 			scan(found, bytes, available, start, MIN(size, available), &text);
 	}
-	g_array_sort(found, compare_targets);
+	sort_by_address(found);
 	return found;
 }
 
@@ -146,26 +140,18 @@ void code_find_branches_into(Binary *binary, uint64_t start, uint64_t end, GPtrA
 		analysis->far_branches = index_far_branches(binary);
 
 	const FarBranch *far = (FarBranch *)analysis->far_branches->data;
-	size_t count = analysis->far_branches->len, low = 0;
+	size_t first = start ? count_up_to_address(analysis->far_branches, start - 1) : 0;
 
-	for (size_t high = count; low < high;) {
-		size_t middle = (low + high) / 2;
-
-		if (far[middle].target < start)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low < count && far[low].target < end; low++) {
-		const Function *source = function_before(binary, far[low].end - 1);
+	for (size_t i = first; i < analysis->far_branches->len && far[i].target < end; i++) {
+		const Function *source = function_before(binary, far[i].end - 1);
 
 		if (g_ptr_array_find(near, source, NULL))
 			continue;
 
 		const Instruction *found =
-			code_map_find(code_map_of(binary, source), far[low].end - 1);
+			code_map_find(code_map_of(binary, source), far[i].end - 1);
 
-		if (found && instruction_end(found) == far[low].end)
+		if (found && instruction_end(found) == far[i].end)
 			confirm(found, start, end, branches);
 	}
 }

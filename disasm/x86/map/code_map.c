@@ -9,8 +9,6 @@
 enum {
 	/* Compilers align labels to at least this. */
 	LABEL_ALIGNMENT = 8,
-	/* Bounds the work on a file whose symbols are corrupt. */
-	MAX_PARTS = 64,
 };
 
 Instruction *family_at(const Family *family, uint64_t address)

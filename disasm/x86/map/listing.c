@@ -8,7 +8,6 @@ enum {
 	MAX_OVERRUN = 1 << 16,
 	FUNCTION_ALIGNMENT = 16,
 	TYPICAL_LENGTH = 4,
-	OPCODE_LEA = 0x8d,
 };
 
 /* What following the branches has found out about one byte. */

@@ -4,6 +4,11 @@
 #include "disasm/x86/code_map.h"
 #include "disasm/x86/encoding.h"
 
+enum {
+	/* Of one function. Bounds the work on a file whose symbols are corrupt. */
+	MAX_PARTS = 64,
+};
+
 typedef struct {
 	CodeMap map; /* first, so that a CodeMap leads back to its Listing */
 	Instruction *instructions;

@@ -4,6 +4,7 @@
  * So nothing depends on where the compiler put the bounds check, or on whether there is one; a
  * table may only seem a little longer than it is.
  */
+#include "disasm/by_address.h"
 #include "disasm/x86/linkage.h"
 #include "disasm/x86/map/listing.h"
 
@@ -30,23 +31,19 @@ typedef struct {
 	const Table *table;
 	unsigned entry_size; /* of the indexed load, or 0 if there was none */
 	Register base;	     /* of that load, while it is wanted */
-	bool adds;
-	bool from_label; /* it is an address in the function plus something */
+	bool loads, moves_stack;
+	bool is_spilled; /* it comes from a frame that is still there */
+	bool is_sum;	 /* the last step was to add two registers */
 } Slice;
-
-static bool is_move_immediate(const Encoding *encoding)
-{
-	return (encoding->opcode & ~7) == 0xb8;
-}
 
 /* The address that an instruction takes or indexes, or 0. */
 static uint64_t mentioned_address(const Instruction *instruction, const Encoding *encoding)
 {
 	if (encoding->is_rip_relative)
-		return encoding->opcode == 0x8d ? instruction->target : 0;
+		return encoding->opcode == OPCODE_LEA ? instruction->target : 0;
 	if (encoding->base == NO_REGISTER && encoding->index != NO_REGISTER)
 		return (uint32_t)encoding->displacement;
-	if (is_move_immediate(encoding) || encoding->opcode == 0x05 || /* add to rax */
+	if (encoding_loads_immediate(encoding) || encoding->opcode == 0x05 || /* add to rax */
 	    (encoding->opcode == 0x81 && encoding->extension == 0 && encoding->rm != NO_REGISTER))
 		return encoding->immediate;
 	return 0;
@@ -74,11 +71,14 @@ static bool is_plausible(const Family *family, uint64_t target)
 	}
 
 	const Function *other = binary_function_at(family->binary, target);
+	const Function *entry = ((Listing *)family->listings->pdata[0])->function;
 
-	if (!other || other->owner != other)
+	if (!other)
 		return false;
-	return other->kind == FUNCTION_FRAGMENT ||
-	       (other->address == target && !binary_function_symbol(family->binary, other));
+	/* Without symbols, a cold part may pass for a function. Linkers put those first. */
+	if (other->kind == FUNCTION_FRAGMENT)
+		return other->owner == other || !binary_function_symbol(family->binary, other);
+	return other->address < entry->address && !binary_function_symbol(family->binary, other);
 }
 
 static bool read_table(const Family *family, Table *table, uint64_t stop)
@@ -108,13 +108,6 @@ static bool read_table(const Family *family, Table *table, uint64_t stop)
 	return own;
 }
 
-static int compare_tables(const void *a, const void *b)
-{
-	uint64_t left = ((const Table *)a)->address, right = ((const Table *)b)->address;
-
-	return (left > right) - (left < right);
-}
-
 static void clear_table(void *table)
 {
 	g_array_unref(((Table *)table)->targets);
@@ -140,12 +133,12 @@ static GArray *find_candidates(const Family *family)
 			table.loaded_into = encoding_written_registers(&encoding);
 			g_array_append_val(candidates, table);
 			/* Code that is not position-independent names its labels outright. */
-			if (is_move_immediate(&encoding) &&
+			if (encoding_loads_immediate(&encoding) &&
 			    table.address != listing->function->address)
 				mark_label(family_at(family, table.address));
 		}
 	}
-	g_array_sort(candidates, compare_tables);
+	sort_by_address(candidates);
 	return candidates;
 }
 
@@ -173,7 +166,7 @@ static GArray *find_tables(const Family *family)
 			}
 		}
 	}
-	g_array_sort(tables, compare_tables);
+	sort_by_address(tables);
 	return tables;
 }
 
@@ -182,7 +175,12 @@ static void trace_operand(Slice *slice, const Encoding *encoding)
 	slice->wanted |= REGISTER_BIT(encoding->rm) | REGISTER_BIT(encoding->base);
 	if (encoding->scale == 1)
 		slice->wanted |= REGISTER_BIT(encoding->index);
-	if (!slice->entry_size && encoding->scale >= RELATIVE_ENTRY && encoding->opcode != 0x8d) {
+	if (!encoding_has_memory_operand(encoding) || encoding->opcode == OPCODE_LEA)
+		return;
+	slice->is_spilled |= !slice->loads && !slice->moves_stack && encoding->base == RBP &&
+			     encoding->index == NO_REGISTER;
+	slice->loads = true;
+	if (!slice->entry_size && encoding->scale >= RELATIVE_ENTRY) {
 		slice->entry_size = encoding->scale;
 		slice->base = encoding->base;
 	}
@@ -196,19 +194,19 @@ static void trace_writer(Slice *slice, const Encoding *encoding, RegisterSet wri
 	slice->wanted &= ~written;
 	switch (encoding->opcode) {
 	case 0x01: /* add */
-		slice->adds = true;
+		slice->is_sum |= !slice->loads;
 		slice->wanted |= written | REGISTER_BIT(encoding->reg);
 		break;
 	case 0x03:
-		slice->adds = true;
+		slice->is_sum |= !slice->loads;
 		slice->wanted |= written;
 		trace_operand(slice, encoding);
 		break;
 	case 0x89: /* mov */
 		slice->wanted |= REGISTER_BIT(encoding->reg);
 		break;
-	case 0x8d: /* lea */
-		slice->adds |= encoding->index != NO_REGISTER;
+	case OPCODE_LEA:
+		slice->is_sum |= !slice->loads && encoding->index != NO_REGISTER;
 		trace_operand(slice, encoding);
 		break;
 	case 0x63: /* movsxd, mov */
@@ -221,26 +219,23 @@ static void trace_writer(Slice *slice, const Encoding *encoding, RegisterSet wri
 	}
 }
 
-static Slice slice_jump(const Family *family, const Listing *listing, const Instruction *jump,
-			GArray *tables)
+static Slice slice_jump(const Listing *listing, const Instruction *jump, GArray *tables)
 {
 	Slice slice = { .base = NO_REGISTER };
 	const Instruction *instruction = jump;
 
 	for (unsigned steps = 0; steps < MAX_SLICE; steps++) {
 		Encoding encoding = listing_encoding(listing, instruction);
-		RegisterSet written = encoding_written_registers(&encoding) & slice.wanted;
+		RegisterSet written = encoding_written_registers(&encoding);
 
+		slice.moves_stack |= written & REGISTER_BIT(RSP);
+		written &= slice.wanted;
 		if (instruction == jump || written) {
-			Table key = { .address = mentioned_address(instruction, &encoding) };
+			uint64_t mentioned = mentioned_address(instruction, &encoding);
+			const Table *table = last_up_to_address(tables, mentioned);
 
-			if (tables->len)
-				slice.table = bsearch(&key, tables->data, tables->len, sizeof key,
-						      compare_tables);
-			slice.from_label |= slice.adds && !slice.entry_size &&
-					    encoding.is_rip_relative &&
-					    key.address != listing->function->address &&
-					    family_at(family, key.address);
+			if (table && table->address == mentioned)
+				slice.table = table;
 			if (instruction == jump)
 				trace_operand(&slice, &encoding);
 			else
@@ -258,9 +253,12 @@ static Slice slice_jump(const Family *family, const Listing *listing, const Inst
  */
 static bool match_hoisted_table(Slice *slice, GArray *tables)
 {
-	bool is_relative = slice->entry_size == RELATIVE_ENTRY && slice->adds, any = false;
+	bool is_relative = slice->entry_size == RELATIVE_ENTRY && slice->is_sum, any = false;
 	size_t matches = 0;
 
+	/* Unoptimised, clang sends all computed gotos through one variable. */
+	if (slice->is_spilled && !slice->entry_size)
+		return tables->len;
 	/* Tables of functions are indexed alike, so only a register that is set aside will do. */
 	if (!is_relative && (slice->entry_size != ABSOLUTE_ENTRY ||
 			     REGISTER_BIT(slice->base) & (1 << RAX | 1 << RCX | 1 << RDX)))
@@ -277,13 +275,28 @@ static bool match_hoisted_table(Slice *slice, GArray *tables)
 	return matches || (any && is_relative);
 }
 
-/* Returns whether all its targets are marked. */
-static bool mark_jump(const Family *family, Listing *listing, Instruction *jump, GArray *tables)
+static bool takes_label_address(const Family *family)
 {
-	Slice slice = slice_jump(family, listing, jump, tables);
-	bool has_table = slice.table || (!slice.from_label && match_hoisted_table(&slice, tables));
+	FOR_EACH_LISTING (listing, family) {
+		FOR_EACH_INSTRUCTION (instruction, listing) {
+			if (instruction->kind == INSTRUCTION_PLAIN && instruction->relative_size &&
+			    instruction->target != listing->function->address &&
+			    family_at(family, instruction->target))
+				return true;
+		}
+	}
+	return false;
+}
 
-	jump->is_switch = has_table || slice.from_label;
+/* Returns whether all its targets are marked. */
+static bool mark_jump(Listing *listing, Instruction *jump, GArray *tables, bool has_labels)
+{
+	Slice slice = slice_jump(listing, jump, tables);
+	/* A label plus a distance, as in glibc's printf. */
+	bool from_label = has_labels && slice.is_sum;
+	bool has_table = slice.table || (!from_label && match_hoisted_table(&slice, tables));
+
+	jump->is_switch = has_table || from_label;
 	if (slice.table) {
 		if (!listing->switches)
 			listing->switches = g_hash_table_new_full(NULL, NULL, NULL,
@@ -296,16 +309,18 @@ static bool mark_jump(const Family *family, Listing *listing, Instruction *jump,
 bool family_mark_switches(const Family *family)
 {
 	g_autoptr(GArray) tables = NULL;
-	bool all_known = true;
+	bool all_known = true, has_labels = false;
 
 	FOR_EACH_LISTING (listing, family) {
 		FOR_EACH_INSTRUCTION (jump, listing) {
 			/* A jump through one fixed slot, as in the GOT, is a tail jump. */
 			if (jump->kind != INSTRUCTION_JUMP_INDIRECT || jump->relative_size)
 				continue;
-			if (!tables)
+			if (!tables) {
 				tables = find_tables(family);
-			all_known &= mark_jump(family, listing, jump, tables);
+				has_labels = takes_label_address(family);
+			}
+			all_known &= mark_jump(listing, jump, tables, has_labels);
 		}
 	}
 	for (size_t i = 0; tables && i < tables->len; i++) {
