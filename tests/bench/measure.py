@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +26,6 @@ class Cost:
     seconds: float
     megabytes: float
     output_digest: str
-    output_bytes: int
     errors: str
 
 
@@ -83,4 +82,17 @@ def run(command: Command, watch_memory: bool = False) -> Cost:
         digest = hashlib.sha1()
         while block := output.read(1 << 20):
             digest.update(block)
-        return Cost(seconds, peak.result() if peak else 0, digest.hexdigest(), output.tell(), said)
+        return Cost(seconds, peak.result() if peak else 0, digest.hexdigest(), said)
+
+
+@contextmanager
+def running(command: Command, ready: str) -> Iterator[int]:
+    """Gives the process id once the command has printed `ready`, and ends it afterwards."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True) as child:
+        try:
+            if not any(ready in line.lower() for line in child.stdout or []):
+                raise Failure(f"{command[0]} ended before it was ready")
+            yield child.pid
+        finally:
+            child.kill()

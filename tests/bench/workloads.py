@@ -98,5 +98,19 @@ def node() -> Command:
     return ["node", "-e", "1"]
 
 
-def calls(threads: int, depth: int, rounds: int) -> Command:
-    return [compiled(PROGRAMS / "calls.c"), str(threads), str(depth), str(rounds)]
+def calls(threads: int, contexts: int, rounds: int) -> Command:
+    return [compiled(PROGRAMS / "calls.c"), str(threads), str(contexts), str(rounds)]
+
+
+def functions(count: int) -> Command:
+    """A program that calls each of so many functions once. Assembly is quick to build."""
+    def function(name: str, body: str) -> str:
+        return (f".globl {name}\n.type {name}, @function\n{name}: .cfi_startproc\n"
+                f"push %rbx\n.cfi_def_cfa_offset 16\n{body}\nmov $0, %eax\n"
+                f"pop %rbx\n.cfi_def_cfa_offset 8\nret\n.cfi_endproc\n.size {name}, . - {name}\n")
+
+    names = [f"leaf_{index}" for index in range(count)]
+    parts = [function("main", "\n".join(f"call {name}" for name in names)),
+             *(function(name, "") for name in names)]
+    source = generated(f"functions_{count}.s", lambda: "".join(parts).encode())
+    return [compiled(Path(source), "-Wa,--noexecstack")]

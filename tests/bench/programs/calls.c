@@ -1,19 +1,20 @@
-/*
- * calls THREADS DEPTH ROUNDS: in each round, each thread enters every context of a binary tree
- * once, which is 2^(DEPTH + 1) - 1 calls.
- */
+/* calls THREADS CONTEXTS ROUNDS: in each round, each thread enters each of so many contexts. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static long depth, rounds;
+static long contexts, rounds;
 
-/* NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): gcc builds it, and must not fold calls. */
-__attribute__((noipa)) static long branch(long below)
+/* A binary tree of `size` calls. The volatile keeps the compiler from making a loop of it. */
+__attribute__((noinline)) static long branch(long size)
 {
 	volatile long entered = 1;
 
-	return below == 0 ? entered : branch(below - 1) + branch(below - 1) + entered;
+	if (size > 1)
+		entered += branch(size / 2);
+	if (size > 2)
+		entered += branch((size - 1) / 2);
+	return entered;
 }
 
 static void *work(void *total)
@@ -21,7 +22,7 @@ static void *work(void *total)
 	long entered = 0;
 
 	for (long round = 0; round < rounds; round++)
-		entered += branch(depth);
+		entered += branch(contexts);
 	__atomic_add_fetch((long *)total, entered, __ATOMIC_RELAXED);
 	return NULL;
 }
@@ -33,7 +34,7 @@ int main(int argc, char **argv)
 
 	if (count < 1 || count > (long)(sizeof threads / sizeof *threads))
 		return 2;
-	depth = strtol(argv[2], NULL, 10);
+	contexts = strtol(argv[2], NULL, 10);
 	rounds = strtol(argv[3], NULL, 10);
 	for (long i = 0; i < count; i++)
 		if (pthread_create(&threads[i], NULL, work, &total) != 0)

@@ -4,8 +4,9 @@ import statistics
 from pathlib import Path
 
 import workloads
-from bench import DATABASE, SCRATCH, Bench, counted_calls, counted_contexts, statistic
+from bench import DATABASE, Bench, counted_calls, counted_contexts, statistic
 from measure import Command, Cost
+from rows.peers import callgrind
 
 MAIN = {"lua": workloads.lua, "sqlite": workloads.sqlite, "xz": workloads.xz}
 OTHERS = {"perl": workloads.perl, "python": workloads.python, "jq": workloads.jq,
@@ -57,11 +58,6 @@ def node(bench: Bench) -> None:
     slowdown(bench, "node", workloads.node(), at_most=25)
 
 
-def callgrind(command: Command) -> Command:
-    return ["valgrind", "--tool=callgrind", "--separate-callers=500",
-            f"--callgrind-out-file={SCRATCH}/callgrind.out", *command]
-
-
 def true(bench: Bench) -> None:
     command = ["/bin/true"]
     peer, recorded = bench.compare(callgrind(command), bench.recording(command),
@@ -71,7 +67,7 @@ def true(bench: Bench) -> None:
 
 def threads(bench: Bench) -> None:
     """Each thread does the same work. "The same cost" is the native ratio, give or take 10%."""
-    one, two = (bench.native_and_recorded(workloads.calls(count, 8, 400_000)) for count in (1, 2))
+    one, two = (bench.native_and_recorded(workloads.calls(count, 500, 400_000)) for count in (1, 2))
     native = two[0].seconds / one[0].seconds
     bench.table.ratio("two busy threads, against one", two[1].seconds, one[1].seconds,
                       at_most=1.1 * max(native, 1), detail=f"natively {native:.2f}x")
@@ -80,11 +76,11 @@ def threads(bench: Bench) -> None:
 def trap(bench: Bench) -> None:
     """A short run is taken from a long one, which leaves only the hits."""
     bare = workloads.compiled(workloads.PROGRAMS / "bare_int3.c")
-    depth, rounds = 8, 200
-    hits = rounds * (2 ** (depth + 1) - 1)
+    size, rounds = 500, 200
+    hits = rounds * size
     bare_idle, bare_busy, idle, busy = (cost.seconds for cost in bench.compare(
         [bare, "0"], [bare, str(hits)],
-        *(bench.recording(workloads.calls(1, depth, n), "--engine", "trap") for n in (0, rounds))))
+        *(bench.recording(workloads.calls(1, size, n), "--engine", "trap") for n in (0, rounds))))
     hit, round_trip = (busy - idle) / hits * 1e6, (bare_busy - bare_idle) / hits * 1e6
     bench.table.add("trap engine, against a bare int3", hit / round_trip, "x",
                     f"{hit:.1f} us / {round_trip:.1f} us a hit", at_most=1.5)
