@@ -40,9 +40,10 @@ $(BUILD)/store/embedded.o: $(wildcard sql/*.sql store/answers/*.html)
 
 # The code that runs inside the program has no C library and may touch no vector register. The
 # user's CFLAGS stay out of it, since sanitizers and hardening need both.
-INJECTED_FLAGS = -O2 -ffreestanding -fPIE -fwhole-program -mgeneral-regs-only -fno-stack-protector \
+INJECTED_FLAGS = -O2 -ffreestanding -fPIE -mgeneral-regs-only -fno-stack-protector \
 	-fcf-protection=none -fno-asynchronous-unwind-tables -fno-jump-tables -U_FORTIFY_SOURCE \
-	-nostdlib -static -no-pie -Wl,--build-id=none,-T,tracer/injected/image.ld
+	$(if $(findstring clang,$(CC)),-Wno-unknown-attributes,-fwhole-program -no-pie) \
+	-nostdlib -static -Wl,--build-id=none,-T,tracer/injected/image.ld
 $(BUILD)/tracer/space/image.o: $(BUILD)/injected.bin
 $(BUILD)/injected.bin: $(wildcard tracer/injected/* tracer/probe/*) disasm/unwind_rule.h | $(SETUP)
 	@mkdir -p $(@D)
