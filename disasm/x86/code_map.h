@@ -4,6 +4,10 @@
 #include "disasm/binary.h"
 #include "disasm/x86/instruction.h"
 
+enum {
+	FUNCTION_ALIGNMENT = 16, /* as compilers have it by default */
+};
+
 /*
  * Only bytes that are surely instructions are listed, by address, so there are gaps where a
  * function holds data. The padding up to the next function is listed too. `is_target` covers

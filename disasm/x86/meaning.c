@@ -81,6 +81,17 @@ static void convert(const Disassembler *disassembler, const cs_x86 *x86, const c
 	}
 }
 
+/* capstone takes the index of some EVEX operands for a vector register. */
+static void repair_address(Meaning *meaning, const Encoding *encoding)
+{
+	for (size_t i = 0; i < MAX_OPERANDS && encoding->is_vector; i++) {
+		if (meaning->operands[i].kind == OPERAND_MEMORY) {
+			meaning->operands[i].base = encoding->base;
+			meaning->operands[i].index = encoding->index;
+		}
+	}
+}
+
 Meaning meaning_of(Binary *binary, const Instruction *instruction)
 {
 	Analysis *analysis = binary_analysis(binary);
@@ -112,6 +123,7 @@ Meaning meaning_of(Binary *binary, const Instruction *instruction)
 	meaning.id = decoded->id;
 	for (size_t i = 0; i < x86->op_count; i++)
 		convert(disassembler, x86, &x86->operands[i], &meaning.operands[i]);
+	repair_address(&meaning, &encoding);
 	return meaning;
 }
 

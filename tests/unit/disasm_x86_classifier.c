@@ -155,7 +155,7 @@ static void compare_function(Binary *binary, Binary *subject, const Function *fu
 			continue;
 
 		UnwindRule ours = classifier_rule(subject, instruction->address, false);
-		bool identical, answered = ours.kind != UNWIND_UNKNOWN;
+		bool identical = false, answered = ours.kind != UNWIND_UNKNOWN;
 		bool agreed = answered && rules_agree(place, &ours, &cfi, &identical);
 
 		figures->instructions++;
@@ -223,7 +223,7 @@ static void test_stripped(const void *command)
 	g_autoptr(Binary) bare = strip_binary(path);
 	Figures figures = compare(binary, bare);
 
-	g_assert_cmpfloat(percent(figures.answered, figures.instructions), >=, 95);
+	g_assert_cmpfloat(percent(figures.answered, figures.instructions), >=, 99);
 	g_assert_cmpfloat(percent(figures.agreed, figures.answered), >=, 99.99);
 }
 

@@ -113,8 +113,9 @@ static bool check_line(Binary *binary, const char *line)
 		function ? code_map_find(code_map_of(binary, function), address) : NULL;
 	unsigned length = 0;
 
-	/* objdump takes data for code, and fwait for a prefix. */
-	if (!ours || ours->address != address || g_str_has_prefix(rest, ":\t9b"))
+	/* objdump takes data for code and fwait for a prefix, and lacks some PadLock opcodes. */
+	if (!ours || ours->address != address || strstr(text, "(bad)") ||
+	    g_str_has_prefix(rest, ":\t9b"))
 		return false;
 	for (rest += 2; rest < text && *rest != ' '; rest += 3)
 		length++;

@@ -6,8 +6,8 @@
 #include "disasm/by_address.h"
 #include "disasm/x86/caches.h"
 #include "disasm/x86/classifier/flow.h"
-#include "disasm/x86/classifier/uncovered.h"
 #include "disasm/x86/map/listing.h"
+#include "disasm/x86/map/uncovered.h"
 
 /* Consecutive instructions that have the same rule. */
 typedef struct {

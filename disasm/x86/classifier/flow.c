@@ -6,7 +6,7 @@
 #include "disasm/x86/classifier/flow.h"
 
 #include "disasm/by_address.h"
-#include "disasm/x86/classifier/uncovered.h"
+#include "disasm/x86/map/uncovered.h"
 
 enum {
 	STEPS_PER_INSTRUCTION = 64,
@@ -154,14 +154,20 @@ static void branch_to(Flow *flow, uint64_t target, const Frame *frame)
 		expect_empty_frame(flow, frame);
 }
 
-static void check_alignment(Flow *flow, const Frame *frame)
+static void check_alignment(Flow *flow, const Instruction *call, const Frame *frame)
 {
 	int64_t depth = frame_depth(frame);
 
-	if (depth < 0 || binary_is_go(flow->binary))
+	if (flow->trust < TRUST_GUESS || depth < 0 || binary_is_go(flow->binary))
 		return;
-	flow->calls_aligned |= depth % CALL_ALIGNMENT == 0;
-	flow->is_contradicted |= flow->trust == TRUST_GUESS && depth % CALL_ALIGNMENT != 0;
+	if (depth % CALL_ALIGNMENT == 0) {
+		flow->calls_aligned = true;
+		return;
+	}
+	/* gcc does not bother for a callee of its own that needs no alignment. */
+	flow->is_contradicted |= flow->trust == TRUST_GUESS ||
+				 call->kind == INSTRUCTION_CALL_INDIRECT ||
+				 code_plt_slot(flow->binary, call->target);
 }
 
 /* A probe of a large frame, as in Rust, leaves its size in rax for the subtraction after it. */
@@ -220,7 +226,7 @@ static void leave(Flow *flow, const Node *node, Frame *frame, const Meaning *pre
 		break;
 	case INSTRUCTION_CALL:
 	case INSTRUCTION_CALL_INDIRECT:
-		check_alignment(flow, frame);
+		check_alignment(flow, instruction, frame);
 		break;
 	default:
 		break;
@@ -230,7 +236,8 @@ static void leave(Flow *flow, const Node *node, Frame *frame, const Meaning *pre
 /* Whether the call before `next` may well not return. With no symbols, any may end its function. */
 static bool is_doubtful_return(const Flow *flow, const Node *next)
 {
-	bool seeks_evidence = flow->trust == TRUST_IF_ALIGNED && !flow->calls_aligned;
+	bool seeks_evidence = flow->trust == TRUST_IF_ALIGNED && !flow->calls_aligned &&
+			      next->instruction->kind != INSTRUCTION_NOP;
 
 	return (next->is_label || flow->is_uncovered) && !seeks_evidence;
 }

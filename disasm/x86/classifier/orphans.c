@@ -84,7 +84,8 @@ static int deepest_first(const void *a, const void *b)
 /* The likeliest first: a jump with an empty frame is a tail jump as a rule. */
 static GArray *find_candidates(Flow *flow)
 {
-	Candidates candidates = { .at_jumps = g_array_new(false, false, sizeof(Frame)) };
+	Candidates candidates = { .at_jumps = g_array_new(false, false, sizeof(Frame)),
+				  .depth = -1 };
 	GArray *frames = candidates.at_jumps;
 
 	flow_visit(flow, collect, &candidates);
@@ -126,6 +127,15 @@ static bool adopt(Flow *flow, const GArray *frames, Trust trust)
 	return adopted;
 }
 
+static bool aligns_function(const Flow *flow, const Node *node)
+{
+	const Node *after = node;
+
+	while (after < flow->nodes + flow->count && after->instruction->kind == INSTRUCTION_NOP)
+		after++;
+	return after > node && instruction_end(after[-1].instruction) % FUNCTION_ALIGNMENT == 0;
+}
+
 /* Functions that only data points to. */
 static bool adopt_entries(Flow *flow)
 {
@@ -135,10 +145,10 @@ static bool adopt_entries(Flow *flow)
 	for (Node *node = flow->nodes, *block = node; node < flow->nodes + flow->count; node++) {
 		/* Otherwise it continues a function whose start was not believed. */
 		bool may_start = node == flow->nodes || !is_orphan(block) ||
-				 node->instruction->kind == INSTRUCTION_NOP ||
+				 aligns_function(flow, node) ||
 				 !instruction_falls_through(node[-1].instruction);
 
-		if (is_orphan(node) && !node->is_label && may_start)
+		if (is_orphan(node) && may_start)
 			adopted |= flow_start(flow, node, &entry, TRUST_IF_ALIGNED);
 		if (node->starts_block)
 			block = node;

@@ -3,10 +3,11 @@
 
 #include <string.h>
 
+#include "disasm/x86/map/uncovered.h"
+
 enum {
 	/* How far past its stated size a function is followed. */
 	MAX_OVERRUN = 1 << 16,
-	FUNCTION_ALIGNMENT = 16,
 	TYPICAL_LENGTH = 4,
 };
 
@@ -148,8 +149,9 @@ static bool is_consistent(const Listing *listing, GArray *seeds)
 			g_array_append_val(seeds, target);
 		}
 	}
-	/* An address inside the function is a label if something can jump to it, else data. */
-	return (!takes_address || jumps_indirectly) && !ends_in_data(listing);
+	/* An address inside is data, unless something can jump to it or it may be a function's. */
+	return (!takes_address || jumps_indirectly || is_uncovered_piece(listing->function)) &&
+	       !ends_in_data(listing);
 }
 
 /* A call or a breakpoint that ends the function is not taken as proof of more code. */
@@ -266,9 +268,7 @@ static void set_bounds(Listing *listing, Binary *binary)
 	const Function *function = listing->function;
 	size_t count, available = 0;
 	const Function *functions = binary_functions(binary, &count);
-	/* A Function that is not among them has no bytes but its own. */
-	bool is_listed = function->index < count;
-	uint64_t room = function->size + (is_listed ? (uint64_t)MAX_OVERRUN : 0);
+	uint64_t room = (uint64_t)function->size + (is_uncovered_piece(function) ? 0 : MAX_OVERRUN);
 
 	listing->bytes = binary_bytes(binary, function->address, &available);
 	room = MIN(MIN(room, listing->bytes ? available : 0), UINT64_MAX - function->address);

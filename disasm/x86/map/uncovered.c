@@ -1,4 +1,4 @@
-#include "disasm/x86/classifier/uncovered.h"
+#include "disasm/x86/map/uncovered.h"
 
 #include "disasm/by_address.h"
 #include "disasm/x86/caches.h"
@@ -110,7 +110,7 @@ static void sweep(Survey *survey, const Function *gap)
 	const uint8_t *bytes = binary_bytes(survey->binary, address, &available);
 	bool is_break = true;
 
-	while (bytes && address < end && available >= gap->size) {
+	while (address < end && bytes && available >= gap->size) {
 		Instruction instruction;
 		unsigned length = 1;
 
