@@ -1,11 +1,11 @@
 #include "tracer/control/recorder.h"
 
 #include <errno.h>
-#include <setjmp.h>
 #include <sys/time.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
+#include "tracer/control/crash.h"
 #include "tracer/control/saving.h"
 #include "tracer/control/signals.h"
 #include "tracer/control/system_calls.h"
@@ -14,6 +14,7 @@
 #include "tracer/control/waits.h"
 #include "tracer/engine/sampler.h"
 #include "tracer/failure.h"
+#include "tracer/space/generated.h"
 #include "tracer/start/relay.h"
 
 enum {
@@ -27,9 +28,14 @@ typedef struct {
 	double save, progress;
 } Schedule;
 
-static volatile sig_atomic_t ticked, crashed;
-static sigjmp_buf after_crash;
-static Stop in_hand;
+static volatile sig_atomic_t ticked;
+
+/* The thread whose stop is being handled, as it was when it stopped. */
+static struct {
+	Thread *thread;
+	struct user_regs_struct registers;
+	siginfo_t signal;
+} in_hand;
 
 void recorder_init(Recorder *recorder, const Settings *settings, Output *output, pid_t front)
 {
@@ -102,7 +108,9 @@ static void handle_stop_of(Thread *thread)
 {
 	switch (thread->stop.kind) {
 	case STOP_SIGNAL:
-		signals_handle(thread);
+		in_hand.registers = *tracee_registers(&thread->tracee);
+		in_hand.signal = tracee_signal(&thread->tracee);
+		signals_handle(thread, &in_hand.signal);
 		break;
 	case STOP_GROUP:
 	case STOP_INTERRUPT:
@@ -145,17 +153,35 @@ static void handle_stop(Recorder *recorder, const Stop *stop)
 	if (stop->kind == STOP_EXEC)
 		thread_execed(thread);
 	thread_take_in_hand(thread);
+	in_hand.thread = thread;
 	if (thread->team)
 		handle_stop_of(thread);
+	in_hand.thread = NULL;
 	thread_continue(thread);
+}
+
+static bool has_members(const Recorder *recorder)
+{
+	for (guint i = 0; i < recorder->teams->len; i++) {
+		if (((const Team *)recorder->teams->pdata[i])->threads->len > 0)
+			return true;
+	}
+	return false;
 }
 
 static void advance_teams(Recorder *recorder)
 {
 	if (recorder->recording.error)
 		recorder_stop(recorder);
-	for (guint i = recorder->teams->len; i-- > 0;)
+	for (guint i = 0; i < recorder->teams->len; i++)
 		team_advance(recorder->teams->pdata[i]);
+	for (guint i = recorder->teams->len; i-- > 0;) {
+		if (((Team *)recorder->teams->pdata[i])->threads->len > 0)
+			continue;
+		/* Taking counts is slow, and the other processes may be waiting to be let go. */
+		if (!recorder->is_stopping || !has_members(recorder))
+			team_end(recorder->teams->pdata[i]);
+	}
 }
 
 static void keep_schedule(Recorder *recorder, Schedule *schedule)
@@ -167,6 +193,9 @@ static void keep_schedule(Recorder *recorder, Schedule *schedule)
 	if (recorder->is_stopping)
 		return;
 	sampler_tick(recorder);
+	waits_tick(recorder);
+	for (guint i = 0; i < recorder->teams->len; i++)
+		generated_refresh(((Team *)recorder->teams->pdata[i])->space);
 	if (!recorder->recording.started && settings->after > 0 && now >= settings->after)
 		recorder_start(recorder);
 	if (recorder->recording_since != 0 && settings->duration > 0 &&
@@ -205,31 +234,10 @@ static void on_tick(int signal)
 	ticked = true;
 }
 
-/* Dying here would leave traps that kill the program, so the loop goes on, only to let it go. */
-static void on_crash(int signal)
+static void start_ticking(const Settings *settings)
 {
-	crashed = signal;
-	/* A copy does die, to leave a core file. */
-	if (_Fork() == 0) {
-		(void)raise(signal);
-		return;
-	}
-	if (gettid() == getpid())
-		siglongjmp(after_crash, 1);
-	for (;;)
-		pause();
-}
-
-static void install_handlers(const Settings *settings)
-{
-	static const int crashes[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT };
 	struct timeval tick = { 0, MIN(TICK_MICROSECONDS, sampler_tick_microseconds(settings)) };
 
-	for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
-		sigaction(crashes[i],
-			  &(struct sigaction){ .sa_handler = on_crash,
-					       .sa_flags = (int)SA_RESETHAND },
-			  NULL);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_tick }, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ tick, tick }, NULL);
 }
@@ -241,34 +249,52 @@ static void handle_stops(Recorder *recorder)
 	while (has_work(recorder)) {
 		Stop stop;
 
-		if (crashed)
-			recorder_stop(recorder);
-		if (tracee_next_stop(recorder->exclusive, &stop)) {
-			in_hand = stop;
+		if (tracee_next_stop(recorder->exclusive, &stop))
 			handle_stop(recorder, &stop);
-			in_hand.tid = 0;
-		} else if (errno != EINTR) {
+		else if (errno != EINTR)
 			break;
-		}
 		if (ticked && recorder->exclusive == 0) {
 			ticked = false;
+			if (crash_signal() != 0)
+				recorder_stop(recorder);
 			keep_schedule(recorder, &schedule);
 		}
 		advance_teams(recorder);
 	}
 }
 
+/* A thread that is leaving records nothing, so handling its stop again takes another path. */
+static void recover(Recorder *recorder)
+{
+	Thread *thread = g_steal_pointer(&in_hand.thread);
+
+	recorder->output = NULL;
+	recorder_stop(recorder);
+	if (thread && thread->stop.kind == STOP_SIGNAL) {
+		*tracee_change_registers(&thread->tracee) = in_hand.registers;
+		signals_handle(thread, &in_hand.signal);
+	}
+	if (thread)
+		thread_continue(thread);
+	advance_teams(recorder);
+}
+
 bool recorder_trace(Recorder *recorder)
 {
-	if (sigsetjmp(after_crash, true) == 0)
-		install_handlers(settings_of(recorder));
-	else if (in_hand.tid != 0)
-		tracee_repeat_stop(&in_hand);
+	static sigjmp_buf after_crash;
+
+	if (sigsetjmp(after_crash, true) == 0) {
+		crash_catch(&after_crash);
+		start_ticking(settings_of(recorder));
+	} else {
+		recover(recorder);
+	}
 	handle_stops(recorder);
 	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	crash_stop_catching();
 	relay_finish(recorder);
-	if (crashed)
+	if (crash_signal() != 0)
 		say("crashed (%s) and let the program go; this is a bug in ptstack",
-		    g_strsignal(crashed));
-	return !crashed;
+		    g_strsignal(crash_signal()));
+	return crash_signal() == 0;
 }

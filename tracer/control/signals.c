@@ -3,18 +3,30 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include "tracer/control/sigtrap.h"
+#include "tracer/control/team.h"
 #include "tracer/control/traps.h"
 #include "tracer/control/waits.h"
 #include "tracer/engine/sampler.h"
 #include "tracer/engine/step.h"
 #include "tracer/patch/detour.h"
+#include "tracer/space/mappings.h"
 #include "tracer/space/stub_memory.h"
-#include "tracer/start/relay.h"
 
 enum {
 	/* A thread that is further than this from a handler's frame has left it by longjmp. */
 	DEEPEST_HANDLER = 1 << 20,
 };
+
+static bool is_caught(const Thread *thread, int signal)
+{
+	if (signal == SIGTRAP && thread->block)
+		return sigtrap_is_caught(thread);
+
+	g_autofree char *status = procfs_read(thread->tracee.tid, "status");
+
+	return procfs_field(status, "SigCgt", 16) & SIGNAL_BIT(signal);
+}
 
 static const Boundary *boundary_at(const Space *space, uint64_t address)
 {
@@ -43,12 +55,27 @@ static void deliver_fault(Thread *thread, siginfo_t signal)
 	thread->has_signal = true;
 }
 
+/* Until its event has run, the note at a new frame's slot is that of an earlier frame. */
+static bool awaits_entry_event(Thread *thread, uint64_t pc)
+{
+	const Mapping *mapping = mappings_find(thread->team->space, pc);
+	const Function *entry =
+		mapping ? module_entry_at(mapping->module, pc - mapping->bias) : NULL;
+
+	return entry && (*mapping_state(mapping, entry) & STATE_NOTING) &&
+	       thread->team->space->is_patched && thread->team->goal == GOAL_RUN &&
+	       !thread->recorder->recording.error && !waits_will_restart(thread);
+}
+
 static bool is_out_of_stubs(Thread *thread)
 {
 	const Space *space = thread->team->space;
 	uint64_t pc = tracee_registers(&thread->tracee)->rip;
 	const Boundary *boundary = boundary_at(space, pc);
 
+	if (!(boundary && boundary->resume != 0) && !thread->tracee.lost &&
+	    awaits_entry_event(thread, boundary ? boundary->original : pc))
+		return false;
 	if (boundary && (boundary->resume == 0 || boundary->may_block)) {
 		show_original(thread, boundary);
 		return true;
@@ -78,7 +105,8 @@ void signals_leave_stubs(Thread *thread)
 {
 	Tracee *tracee = &thread->tracee;
 
-	if (!thread->block || is_out_of_stubs(thread))
+	/* A child that has yet to get a block is just after the call that made it. */
+	if (is_out_of_stubs(thread) || !thread->block)
 		return;
 
 	g_autoptr(GArray) held = g_array_new(false, false, sizeof(siginfo_t));
@@ -86,13 +114,15 @@ void signals_leave_stubs(Thread *thread)
 
 	while (run_a_little(thread)) {
 		siginfo_t signal = tracee_signal(tracee);
-		bool is_step = signal.si_signo == SIGTRAP && signal.si_code == TRAP_TRACE;
+		bool is_step = tracee->stop != STOP_SIGNAL ||
+			       (signal.si_signo == SIGTRAP && signal.si_code == TRAP_TRACE);
 
 		if (!is_step && !traps_handle(thread, &signal)) {
 			if (signal_is_fault(&signal)) {
 				if (thread->has_signal)
 					g_array_append_val(held, thread->signal);
 				deliver_fault(thread, signal);
+				thread->has_handler = is_caught(thread, signal.si_signo);
 				break;
 			}
 			if (!sampler_owns(thread, &signal))
@@ -102,84 +132,70 @@ void signals_leave_stubs(Thread *thread)
 			break;
 	}
 	tracee_set_signal_mask(tracee, mask);
-	if (thread->process->trap_action.handler == (uint64_t)SIG_IGN)
-		traps_restore_action(thread);
 	for (guint i = 0; i < held->len; i++)
 		tracee_resend(tracee, &g_array_index(held, siginfo_t, i));
 }
 
-static bool is_caught(const Thread *thread)
-{
-	g_autofree char *status = procfs_read(thread->tracee.tid, "status");
-
-	return procfs_field(status, "SigCgt", 16) & SIGNAL_BIT(thread->signal.si_signo);
-}
-
 static void deliver(Thread *thread, const siginfo_t *signal)
 {
-	SignalAction *trap_action = &thread->process->trap_action;
+	bool is_trap = signal->si_signo == SIGTRAP;
 
 	thread->entering = (HandlerFrame){ 0 };
 	thread->signal = *signal;
-	thread->has_signal = true;
-	thread->has_handler = is_caught(thread);
+	thread->has_signal = !is_trap || !sigtrap_is_ignored(thread) || signal_is_fault(signal);
+	thread->has_handler = is_caught(thread, signal->si_signo);
 	if (signal_is_fault(signal)) {
 		deliver_fault(thread, *signal);
 	} else if (thread->has_handler) {
+		waits_abandon(thread);
 		signals_leave_stubs(thread);
-		if (signal_is_fault(&thread->signal))
-			thread->has_handler = is_caught(thread);
 	} else {
 		waits_restart(thread);
 	}
-	if (signal->si_signo != SIGTRAP || trap_action->handler <= (uint64_t)SIG_IGN)
-		return;
-	/* Another thread has just run into a trap of ours while it blocked the signal. */
-	if (!thread->has_handler && !thread->block->block.header->trap_blocked)
-		traps_restore_action(thread);
-	else if (trap_action->flags & SA_RESETHAND)
-		trap_action->handler = 0;
+	/* A thread that runs into a trap of ours while it blocks the signal drops the handler. */
+	if (is_trap && thread->has_handler && thread->block && thread->team->threads->len > 1)
+		team_set_goal(thread->team, GOAL_PAUSE);
 }
 
 static void enter_handler(Thread *thread)
 {
 	Header *header = thread->block->block.header;
+	SignalAction *trap_action = &thread->process->trap_action;
 	HandlerFrame frame = thread->entering;
 
 	frame.sp = tracee_registers(&thread->tracee)->rsp;
 	frame.trap_was_blocked = header->trap_blocked;
 	header->trap_blocked = tracee_signal_mask(&thread->tracee) & SIGNAL_BIT(SIGTRAP);
-	thread->restart.is_pending = false;
+	if (thread->signal.si_signo == SIGTRAP && (trap_action->flags & SA_RESETHAND))
+		trap_action->handler = 0;
 	if (thread->stepper)
 		stepper_enter_handler(thread);
 	else if (frame.resume_pc != 0 || frame.trap_was_blocked != header->trap_blocked)
 		g_array_append_val(thread->handlers, frame);
 }
 
-void signals_handle(Thread *thread)
+void signals_handle(Thread *thread, const siginfo_t *signal)
 {
-	siginfo_t signal = tracee_signal(&thread->tracee);
-	bool is_trap = signal.si_signo == SIGTRAP, was_entering = thread->is_entering_handler;
+	bool is_trap = signal->si_signo == SIGTRAP, was_entering = thread->is_entering_handler;
 
 	thread->is_entering_handler = false;
 	if (thread->tracee.lost)
 		return;
 	/* The kernel reports a handler's start with the signal's own number as the code. */
-	if (was_entering && is_trap && signal.si_code == SIGTRAP) {
+	if (was_entering && is_trap && signal->si_code == SIGTRAP) {
 		enter_handler(thread);
 	} else if (is_trap && (was_entering || thread->stepper) &&
-		   (signal.si_code == TRAP_TRACE || signal.si_code == TRAP_BRKPT)) {
+		   (signal->si_code == TRAP_TRACE || signal->si_code == TRAP_BRKPT)) {
 		if (thread->stepper)
 			stepper_stepped(thread);
-		traps_repair(thread);
-	} else if (traps_handle(thread, &signal)) {
+		sigtrap_repair(thread);
+	} else if (traps_handle(thread, signal)) {
 		if (is_trap)
-			traps_repair(thread);
-	} else if (sampler_owns(thread, &signal)) {
+			sigtrap_repair(thread);
+	} else if (sampler_owns(thread, signal)) {
 		sampler_take(thread);
 	} else {
-		relay_note_signal(thread, &signal);
-		deliver(thread, &signal);
+		deliver(thread, signal);
 	}
 }
 

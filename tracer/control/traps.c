@@ -1,7 +1,6 @@
 #include "tracer/control/traps.h"
 
 #include <inttypes.h>
-#include <sys/syscall.h>
 
 #include "tracer/control/saving.h"
 #include "tracer/control/system_calls.h"
@@ -15,7 +14,6 @@
 enum {
 	/* Arrivals within a detour before the branches that lead there are looked for. */
 	STRAYS_PER_SEARCH = 16,
-	IGNORE_HANDLER = 1,
 };
 
 /* Trees may overlap, so they are only added up exactly when their sum reaches the limit. */
@@ -78,8 +76,11 @@ static uint64_t run_event(Thread *thread, uint64_t address, bool from_trap)
 	if (is_leaving(thread))
 		return original;
 	if (event->kind == EVENT_SYSCALL) {
-		system_calls_before(thread);
-		return is_leaving(thread) ? original : after_event;
+		bool may_go_on = system_calls_before(thread);
+
+		if (is_leaving(thread))
+			return original;
+		return may_go_on ? after_event : stub->start;
 	}
 	target = target != 0 ? target : thread->block->block.header->target;
 	if (!traps_record(thread, event, target, &outcome))
@@ -91,7 +92,7 @@ static uint64_t run_event(Thread *thread, uint64_t address, bool from_trap)
 
 	if (settings_of(thread->recorder)->engine == ENGINE_PROBE &&
 	    (*heat >= EVENTS_PER_STUB || (from_trap && stub->hook.address == 0))) {
-		*heat = 0;
+		*heat %= EVENTS_PER_STUB;
 		hot_promote(space, stub, &outcome, target);
 	}
 	return outcome.next;
@@ -191,27 +192,4 @@ bool traps_handle(Thread *thread, const siginfo_t *signal)
 	if (is_merged)
 		tracee_resend(tracee, signal);
 	return true;
-}
-
-void traps_restore_action(Thread *thread)
-{
-	Space *space = thread->team->space;
-	const SignalAction *action = &thread->process->trap_action;
-	uint64_t address = inject_bytes(&thread->tracee, &space->memory, action, sizeof *action);
-
-	if (address != 0)
-		INJECT(&space->injector, SYS_rt_sigaction, SIGTRAP, address, 0,
-		       sizeof action->mask);
-}
-
-void traps_repair(Thread *thread)
-{
-	Tracee *tracee = &thread->tracee;
-	bool blocked = thread->block && thread->block->block.header->trap_blocked;
-	uint64_t handler = thread->process->trap_action.handler;
-
-	if (blocked)
-		tracee_set_signal_mask(tracee, tracee_signal_mask(tracee) | SIGNAL_BIT(SIGTRAP));
-	if (handler == IGNORE_HANDLER || (handler != 0 && blocked))
-		traps_restore_action(thread);
 }

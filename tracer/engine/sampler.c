@@ -2,18 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tracer/control/signals.h"
 #include "tracer/control/traps.h"
 #include "tracer/control/waits.h"
-
-enum {
-	/* In /proc/TID/stat, counted from the state. */
-	USER_TIME_FIELD = 11,
-};
 
 struct Sampler {
 	int clock; /* -1 without perf */
@@ -43,22 +37,9 @@ long sampler_tick_microseconds(const Settings *settings)
 						     : LONG_MAX;
 }
 
-/* The fields after the thread's name, which may hold anything. */
-static char **stat_fields(const Tracee *tracee)
-{
-	g_autofree char *name = g_strdup_printf("task/%d/stat", tracee->tid);
-	g_autofree char *stat = procfs_read(tracee->tid, name);
-	const char *name_end = stat ? strrchr(stat, ')') : NULL;
-
-	return name_end ? g_strsplit(name_end + 2, " ", USER_TIME_FIELD + 2) : NULL;
-}
-
 static double user_seconds(const Tracee *tracee)
 {
-	g_auto(GStrv) fields = stat_fields(tracee);
-
-	return fields ? g_ascii_strtod(fields[USER_TIME_FIELD], NULL) / (double)sysconf(_SC_CLK_TCK)
-		      : 0;
+	return (double)procfs_stat(tracee->tid).user_ticks / (double)sysconf(_SC_CLK_TCK);
 }
 
 void sampler_start(Thread *thread)
@@ -128,11 +109,8 @@ void sampler_tick(Recorder *recorder)
 	last = MAX(last + 1.0 / hertz, recorder_seconds(recorder) - 1.0 / hertz);
 	g_hash_table_iter_init(&iterator, recorder->threads);
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&thread)) {
-		g_auto(GStrv) fields = thread->sampler && thread->sampler->clock < 0
-					       ? stat_fields(&thread->tracee)
-					       : NULL;
-
-		if (fields && g_str_equal(fields[0], "R")) {
+		if (thread->sampler && thread->sampler->clock < 0 &&
+		    procfs_stat(thread->tracee.tid).state == 'R') {
 			thread->sampler->is_due = true;
 			tracee_interrupt(&thread->tracee);
 		}

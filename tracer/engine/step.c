@@ -52,7 +52,8 @@ static bool code_at(Thread *thread, uint64_t address, Code *code)
 {
 	Space *space = thread->team->space;
 	Mapping *mapping = mappings_find(space, address);
-	const Function *function = mapping ? mapping_function_at(mapping, address) : NULL;
+	const Function *function =
+		mapping ? module_function_before(mapping->module, address - mapping->bias) : NULL;
 
 	if (function)
 		*code = code_of(space, mapping, function);
@@ -83,10 +84,11 @@ static bool record_exit(Thread *thread, uint64_t pc)
 
 	if (exit == EXIT_INDIRECT || exit == EXIT_BOUND)
 		record(thread, exit_event(&code, last, 0), pc);
-	else if ((exit == EXIT_TAIL && pc == last->target + code.mapping->bias) ||
-		 (went_on && code.map->falls_out && code.map->falls_out->address == last->address &&
-		  exit_falls_out(&code, code.map->falls_out)))
+	else if (exit == EXIT_TAIL && pc == last->target + code.mapping->bias)
 		record(thread, exit_event(&code, last, pc), pc);
+	else if (went_on && code.map->falls_out && code.map->falls_out->address == last->address &&
+		 exit_falls_out(&code, code.map->falls_out))
+		record(thread, exit_fall_event(pc), pc);
 	return exit == EXIT_LOOP && !went_on;
 }
 

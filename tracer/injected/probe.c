@@ -10,6 +10,11 @@
 #include "tracer/probe/walk.c"
 /* NOLINTEND(bugprone-suspicious-include) */
 
+static void *pointer_to(uint64_t address)
+{
+	return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
 const Place *host_place(Block *block, uint64_t key)
 {
 	PlaceTable *table = ((const Shared *)block->host)->places;
@@ -21,11 +26,27 @@ const Place *host_place(Block *block, uint64_t key)
 	return NULL;
 }
 
+Note *host_shared_note(Block *block, uint64_t slot)
+{
+	const Place *region = host_place(block, place_key(slot / REGION_SIZE, PLACE_REGION));
+
+	return region ? (Note *)pointer_to(region->next) + slot % REGION_SIZE / sizeof(Note) : NULL;
+}
+
+const Node *host_node(Block *block, uint32_t tree, NodeRef ref)
+{
+	const Place *other = host_place(block, place_key(tree, PLACE_TREE));
+
+	return other && ref / NODE_WORDS < other->site
+		       ? (Node *)pointer_to(other->next) + ref / NODE_WORDS
+		       : block_node(block, NO_NODE);
+}
+
 /* If this faults, the controller sends the thread to give_up. */
 bool host_read(Block *block, uint64_t address, uint64_t *word)
 {
 	(void)block;
-	*word = *(const volatile uint64_t *)address; /* NOLINT(performance-no-int-to-ptr) */
+	*word = *(const volatile uint64_t *)pointer_to(address);
 	return true;
 }
 

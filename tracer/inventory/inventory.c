@@ -26,6 +26,9 @@ static void start_reading(Inventory *inventory, Module *module)
 
 	/* The thread inherits the mask. Signals must reach the main thread, to end its wait. */
 	sigfillset(&all);
+	/* A crash of its own would not be caught while these were blocked. */
+	sigdelset(&all, SIGSEGV);
+	sigdelset(&all, SIGBUS);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	if (!inventory->reader)
 		inventory->reader = g_thread_pool_new(read_ahead, NULL, 1, true, NULL);
@@ -113,24 +116,14 @@ Module *inventory_add_module(Inventory *inventory, const char *identity, Binary 
 /* Where the function before `address` ends, which is the best guess at where its code starts. */
 static uint64_t gap_start(const Module *module, uint64_t address)
 {
-	size_t count, low = 0, high = module->count;
+	size_t count;
 	const Segment *segments = binary_segments(module->binary, &count);
-	uint64_t start = 0;
+	const Function *before = module_function_before(module, address);
+	uint64_t start = before ? before->address + before->size : 0;
 
 	for (size_t i = 0; i < count; i++) {
 		if (segments[i].address <= address)
 			start = MAX(start, segments[i].address);
-	}
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		const Function *function = &module->functions[middle];
-
-		if (function->address <= address) {
-			start = MAX(start, function->address + function->size);
-			low = middle + 1;
-		} else {
-			high = middle;
-		}
 	}
 	return start;
 }
@@ -178,13 +171,14 @@ uint32_t inventory_site_id(Inventory *inventory, Module *module, uint64_t addres
 	if (id == 0) {
 		InventorySite site = { .module = module, .key = key };
 
+		/* A fall is in the state of the entry that it has come to. */
 		site.rule = binary_unwind_rule(module->binary, address, kind == PLACE_RETURN,
 					       RULES_FROM_ANY);
 		id = inventory->sites->len;
 		g_array_append_val(inventory->sites, site);
 		g_hash_table_insert(module->sites, KEY(key), KEY(id));
 	}
-	return kind == PLACE_TAIL ? id | SITE_TAIL : id;
+	return place_leaves_function(key) ? id | SITE_TAIL : id;
 }
 
 InventoryFunction *inventory_function(const Inventory *inventory, uint32_t id)

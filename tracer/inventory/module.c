@@ -58,6 +58,26 @@ const Function *module_entry_at(const Module *module, uint64_t address)
 		       : NULL;
 }
 
+const Function *module_function_before(const Module *module, uint64_t address)
+{
+	size_t low = 0, high = module->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (module->functions[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > 0 ? &module->functions[low - 1] : NULL;
+}
+
+bool module_holds_v8(Module *module)
+{
+	return binary_function_named(module->binary, "_ZN2v87Isolate10GetCurrentEv") != NULL;
+}
+
 bool module_has_point(const Module *module, uint64_t address)
 {
 	return g_hash_table_contains(module->points, KEY(address));

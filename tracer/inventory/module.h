@@ -14,11 +14,11 @@ enum {
 
 typedef struct {
 	uint8_t watch;
-	uint8_t request;   /* Request */
-	bool is_binder;	   /* the dynamic loader's lazy binder */
-	bool calls_itself; /* somewhere past its entry, which makes frames that take no note */
-	uint32_t adopter;  /* of a fragment with no known owner: 1 + the index of one that jumps
-			      there */
+	uint8_t request;       /* Request */
+	bool is_binder;	       /* the dynamic loader's lazy binder */
+	bool is_called_within; /* past its entry, which makes frames that take no note */
+	uint32_t adopter;      /* of a fragment with no known owner: 1 + the index of one that jumps
+				  there */
 } FunctionFacts;
 
 typedef struct {
@@ -52,6 +52,9 @@ const Function *module_owner(const Module *module, const Function *function);
 uint32_t module_function_id(const Module *module, const Function *function);
 /* The function whose entry is at `address`, or NULL. */
 const Function *module_entry_at(const Module *module, uint64_t address);
+/* The last function that starts at or before `address`, or NULL. It holds any padding after it. */
+const Function *module_function_before(const Module *module, uint64_t address);
+bool module_holds_v8(Module *module);
 bool module_has_point(const Module *module, uint64_t address);
 
 /* Tables keyed by an address or another number. */

@@ -43,10 +43,7 @@ void naming_sources(const InventorySite *site, GArray *sources)
 	if (site && site->module) {
 		g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&site->module->debug_lock);
 
-		debug_info_frames(site->module->debug_info,
-				  place_address(site->key) -
-					  (place_kind(site->key) == PLACE_RETURN),
-				  sources);
+		debug_info_frames(site->module->debug_info, place_instruction(site->key), sources);
 	}
 	g_array_set_size(sources, MAX(sources->len, 1));
 }
@@ -70,7 +67,7 @@ static void describe_site(Inventory *inventory, InventorySite *site, uint32_t ca
 {
 	g_autoptr(GArray) found = g_array_new(false, true, sizeof(SourceFrame));
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(ProfileFrame));
-	ProfileSite named = { .tail = place_kind(site->key) == PLACE_TAIL };
+	ProfileSite named = { .tail = place_leaves_function(site->key) };
 
 	if (site->module) {
 		named.module = site->module->profile_id;

@@ -13,33 +13,30 @@ static bool takes_notes(const Code *code)
 	return *mapping_state(code->mapping, owner_of(code)) & STATE_NOTES_PATCHED;
 }
 
-static UnwindRule rule_at(const Code *code, const Instruction *jump)
+static UnwindRule rule_at(const Code *code, uint64_t address, PlaceKind kind)
 {
 	Inventory *inventory = &code->space->recording->inventory;
 
-	return inventory_site(inventory, inventory_site_id(inventory, code->mapping->module,
-							   jump->address, PLACE_TAIL))
+	return inventory_site(inventory,
+			      inventory_site_id(inventory, code->mapping->module, address, kind))
 		->rule;
 }
 
-static bool frame_is_gone(const Code *code, const Instruction *jump)
+static bool frame_is_gone(const Code *code, uint64_t address, PlaceKind kind)
 {
-	UnwindRule rule = rule_at(code, jump);
+	UnwindRule rule = rule_at(code, address, kind);
 
 	return rule.kind == UNWIND_FRAME && rule.base == RSP && rule.offset == 8 &&
 	       !rule.indirect && rule.return_register == NO_REGISTER;
 }
 
-/* Where the frame cannot be found, the target's entry sees a call from whoever it will return to.
- */
-static bool is_tail_jump(const Code *code, const Instruction *jump, uint64_t target)
+static bool is_way_in(const Code *code, uint64_t target)
 {
 	Module *module = code->mapping->module;
 	const Function *function = binary_function_at(module->binary, target);
 
 	return function && mapping_holds(code->mapping, function) &&
-	       (function->kind == FUNCTION_PLT || module_entry_at(module, target)) &&
-	       rule_at(code, jump).kind == UNWIND_FRAME;
+	       (function->kind == FUNCTION_PLT || module_entry_at(module, target));
 }
 
 Exit exit_of(const Code *code, const Instruction *instruction)
@@ -52,21 +49,36 @@ Exit exit_of(const Code *code, const Instruction *instruction)
 	if (!takes_notes(code))
 		return EXIT_NONE;
 	if (indirect)
-		return !instruction->is_switch && frame_is_gone(code, instruction) ? EXIT_INDIRECT
-										   : EXIT_NONE;
+		return !(instruction->is_switch &&
+			 code_map_switch_targets(code->map, instruction)) &&
+				       frame_is_gone(code, instruction->address, PLACE_TAIL)
+			       ? EXIT_INDIRECT
+			       : EXIT_NONE;
 	if (instruction->kind != INSTRUCTION_JUMP && instruction->kind != INSTRUCTION_BRANCH)
 		return EXIT_NONE;
 	if (target == owner_of(code)->address)
 		return EXIT_LOOP;
 	if (target - code->function->address < code->function->size)
 		return EXIT_NONE;
-	return is_tail_jump(code, instruction, target) ? EXIT_TAIL : EXIT_NONE;
+	/* Where the frame cannot be found, the entry sees a call from whoever it will return to. */
+	return is_way_in(code, target) &&
+			       rule_at(code, instruction->address, PLACE_TAIL).kind == UNWIND_FRAME
+		       ? EXIT_TAIL
+		       : EXIT_NONE;
 }
 
 bool exit_falls_out(const Code *code, const Instruction *instruction)
 {
 	return instruction == code->map->falls_out && takes_notes(code) &&
-	       is_tail_jump(code, instruction, instruction_end(instruction));
+	       is_way_in(code, instruction_end(instruction)) &&
+	       frame_is_gone(code, instruction_end(instruction), PLACE_FALL);
+}
+
+Event exit_fall_event(uint64_t entry)
+{
+	return (Event){ .kind = EVENT_TAIL,
+			.place = place_key(entry, PLACE_FALL),
+			.target = entry };
 }
 
 Event exit_event(const Code *code, const Instruction *instruction, uint64_t target)

@@ -15,7 +15,8 @@ typedef enum {
 Exit exit_of(const Code *code, const Instruction *instruction);
 /* Whether control runs from this instruction into the next function's entry. */
 bool exit_falls_out(const Code *code, const Instruction *instruction);
-/* The event of such a jump or fall. An indirect one has no target. */
+Event exit_fall_event(uint64_t entry);
+/* The event of such a jump. An indirect one has no target. */
 Event exit_event(const Code *code, const Instruction *instruction, uint64_t target);
 
 bool is_watched_syscall(const Instruction *instruction);

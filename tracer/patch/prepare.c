@@ -8,9 +8,9 @@
 #include "tracer/space/mappings.h"
 #include "tracer/space/places.h"
 
-/* The code of one function, and the other functions whose middle it jumps into. */
+/* The code of one function, and the functions whose middle it jumps into or calls. */
 typedef struct {
-	GPtrArray *pieces, *entered;
+	GPtrArray *pieces, *entered, *called_within;
 } Survey;
 
 static void add_once(GPtrArray *array, const void *element)
@@ -28,7 +28,11 @@ static void survey_transfer(Survey *survey, Mapping *mapping, const Function *ow
 	if (!target || target->kind == FUNCTION_PLT || module_entry_at(module, transfer->target))
 		return;
 	if (transfer->kind == INSTRUCTION_CALL) {
-		module_facts(module, owner)->calls_itself |= module_owner(module, target) == owner;
+		FunctionFacts *facts = module_facts(module, module_owner(module, target));
+
+		if (!facts->is_called_within)
+			add_once(survey->called_within, target);
+		facts->is_called_within = true;
 		return;
 	}
 	if (module_owner(module, target)->kind == FUNCTION_FRAGMENT)
@@ -159,6 +163,25 @@ static void patch_function(Space *space, Mapping *mapping, const Function *owner
 	arming_disarm(space, mapping, owner);
 }
 
+/* One that jumps into this function must take notes too, or its frame would pass for an earlier
+ * one. */
+static void silence_intruders(Space *space, Mapping *mapping, const Function *function)
+{
+	g_autoptr(GPtrArray) branches = g_ptr_array_new();
+	Module *module = mapping->module;
+
+	code_find_branches_into(module->binary, function->address + 1,
+				function->address + function->size, branches);
+	for (guint i = 0; i < branches->len; i++) {
+		const Instruction *branch = branches->pdata[i];
+		const Function *source =
+			mapping_function_at(mapping, branch->address + mapping->bias);
+
+		if (source && module_owner(module, source)->kind == FUNCTION_ENTRY)
+			prepare_tail_target(space, mapping, module_owner(module, source));
+	}
+}
+
 void prepare_function(Space *space, Mapping *mapping, const Function *function)
 {
 	const Function *owner = module_owner(mapping->module, function);
@@ -175,7 +198,8 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 
 	g_autoptr(GPtrArray) pieces = g_ptr_array_new();
 	g_autoptr(GPtrArray) entered = g_ptr_array_new();
-	Survey survey = { pieces, entered };
+	g_autoptr(GPtrArray) called_within = g_ptr_array_new();
+	Survey survey = { pieces, entered, called_within };
 
 	survey_function(&survey, mapping, owner);
 	if (space->is_patched)
@@ -188,6 +212,10 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 	}
 	for (guint i = 0; i < entered->len; i++)
 		prepare_function(space, mapping, entered->pdata[i]);
+	for (guint i = 0; i < called_within->len; i++)
+		places_refresh(space, mapping, called_within->pdata[i]);
+	if (needs_notes && (space->recording->settings->only || space->recording->settings->skip))
+		silence_intruders(space, mapping, owner);
 }
 
 uint64_t prepare_tail_target(Space *space, Mapping *mapping, const Function *function)

@@ -171,7 +171,7 @@ static void write_ending(Writer *writer, const Instruction *last)
 	uint64_t end = instruction_end(last) + code->mapping->bias;
 
 	if (exit_falls_out(code, last)) {
-		write_hooked_event(writer, exit_event(code, last, end), last);
+		write_hooked_event(writer, exit_fall_event(end), last);
 	} else if (instruction_falls_through(last)) {
 		if (next && is_watched_syscall(next) && !moved_at(code->mapping, end))
 			write_syscall_event(writer, next);

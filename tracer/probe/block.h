@@ -72,6 +72,12 @@ typedef struct {
 	uint64_t value[REGISTER_COUNT];
 } Registers;
 
+/* Stubs write the context alone, and only in notes that are private. */
+typedef struct {
+	NodeRef context;
+	uint32_t tree; /* the number of the block that has the context, or 0 in a private note */
+} Note;
+
 /* REGION_SIZE bytes of stack, and the same amount of notes. */
 typedef struct {
 	uint64_t low;
@@ -81,7 +87,7 @@ typedef struct {
 /* A frame that a walk has passed, and has yet to find in the tree. */
 typedef struct {
 	uint32_t site, function;
-	NodeRef note;  /* not trusted, but tells who left the frame by tail jumps */
+	Note note;     /* not believed, but tells who left the frame by tail jumps */
 	uint64_t slot; /* where to note the frame, or 0 */
 } Step;
 
@@ -96,7 +102,7 @@ typedef enum {
 
 typedef enum {
 	TRUST_NO_STACK,	 /* the runtime moves stacks */
-	TRUST_OWN_STACK, /* other threads may have run on the other stacks */
+	TRUST_OWN_STACK, /* other threads may run on the other stacks */
 	TRUST_ANY_STACK,
 } Trust;
 
@@ -114,6 +120,7 @@ typedef struct {
 	uint64_t region_anchor;
 	uint32_t node_limit, step_capacity, region_capacity;
 	uint32_t step_count;
+	uint32_t tree; /* its number among the address space's blocks, from 1 */
 	uint32_t depth;
 	uint32_t checked_frames; /* how far a walk goes on past notes that it could trust */
 	Trust trust;

@@ -52,7 +52,8 @@ static inline bool arrive(Block *block, NodeRef caller, uint32_t site, uint32_t 
 			  const Registers *registers)
 {
 	Node *transition = block_node(block, tree_transition(block, caller, site, function));
-	NodeRef *note = notes_at(block, registers->value[RSP], true), bytes = NO_NODE;
+	Note *note = notes_at(block, registers->value[RSP], true);
+	NodeRef bytes = NO_NODE;
 	Request request = FUNCTION_REQUEST(function);
 
 	if (request != REQUEST_NONE && !within_allocator(block, caller))
@@ -67,7 +68,7 @@ static inline bool arrive(Block *block, NodeRef caller, uint32_t site, uint32_t 
 			block_node(block, bytes)->count += amount;
 	}
 	transition->count++;
-	*note = transition->context;
+	*note = notes_make(block, registers->value[RSP], transition->context);
 	return true;
 }
 
@@ -128,31 +129,32 @@ static bool record_tail(Block *block, const Event *event, const Registers *regis
 		return arrive(block, caller, from->site, to->function, registers);
 
 	NodeRef lazy = tree_own_child(block, caller, from->site, FUNCTION_LAZY);
-	NodeRef *note = notes_at(block, sp, true);
+	Note *note = notes_at(block, sp, true);
 
-	if (!note || lazy == NO_NODE)
+	if (!note || block->lack != LACKS_NOTHING)
 		return false;
-	*note = lazy;
+	*note = notes_make(block, sp, lazy);
 	return true;
 }
 
 /* Finishes the tail jump that had to wait for the binder, if it was one and not a call. */
 static bool record_bound(Block *block, const Registers *registers, Outcome *outcome)
 {
-	NodeRef *note = notes_at(block, registers->value[RSP], false);
+	Note *note = notes_at(block, registers->value[RSP], false);
 
-	if (!note || block_node(block, *note)->function != FUNCTION_LAZY)
-		return true;
+	if (!note || !note_is_own(block, *note) ||
+	    note_node(block, *note)->function != FUNCTION_LAZY)
+		return block->lack == LACKS_NOTHING;
 
-	NodeRef caller = block_parent(block, *note);
-	uint32_t site = block_node(block, *note)->site;
+	NodeRef caller = block_parent(block, note->context);
+	uint32_t site = note_node(block, *note)->site;
 	const Place *to = resolve_target(block, outcome->next, outcome);
 
 	if (!to)
 		return false;
 	if (outcome->to && to->function != block_node(block, caller)->function)
 		return arrive(block, caller, site, to->function, registers);
-	*note = caller;
+	note->context = caller;
 	return true;
 }
 
@@ -170,7 +172,7 @@ static bool record_weight(Block *block, const Event *event, const Registers *reg
 				 ? tree_own_child(block, context, at->site, FUNCTION_POINT)
 				 : tree_own_child(block, context, 0, FUNCTION_SAMPLES);
 
-	if (weight == NO_NODE)
+	if (block->lack != LACKS_NOTHING)
 		return false;
 	block_node(block, weight)->count++;
 	outcome->from = at;

@@ -14,7 +14,7 @@ static Region *find_region(const Block *block, uint64_t low)
 	return block->regions;
 }
 
-NodeRef *notes_find(Block *block, uint64_t slot, bool create)
+Note *notes_private(Block *block, uint64_t slot, bool create)
 {
 	Header *header = block->header;
 	/* Counting from the top of the stack keeps the borders away from most programs' frames. */
@@ -37,9 +37,9 @@ NodeRef *notes_find(Block *block, uint64_t slot, bool create)
 	char *notes = block->notes + (number - 1) * REGION_SIZE;
 
 	/* Stubs believe every note in the window, which follows the innermost frame. */
-	if (create && notes_trusted(block, slot)) {
+	if (create && notes_are_private(block, slot)) {
 		header->window_low = low;
 		header->window_offset = (uint64_t)(notes - (char *)header);
 	}
-	return (NodeRef *)(notes + distance);
+	return (Note *)(notes + distance);
 }

@@ -6,6 +6,9 @@
  * own: nothing else has been entered there since. The note of a frame that has returned stays
  * behind, and may be believed only for code that takes notes, and only if it names that code's
  * function.
+ *
+ * A thread keeps the notes of a stack that no other thread runs on. Those of other stacks are
+ * shared.
  */
 #pragma once
 
@@ -14,27 +17,50 @@
 /* No stack is within a region's size of this. */
 #define NO_WINDOW (UINT64_C(1) << 63)
 
-NodeRef *notes_find(Block *block, uint64_t slot, bool create);
-
-/* Where the note for `slot` is kept; NULL if its region has none and none is or can be created. */
-static inline NodeRef *notes_at(Block *block, uint64_t slot, bool create)
-{
-#if !__STDC_HOSTED__
-	uint64_t distance = slot - block->header->window_low;
-
-	if (distance < REGION_SIZE)
-		return (NodeRef *)((char *)block->header + block->header->window_offset + distance);
-#endif
-	return notes_find(block, slot, create);
-}
-
 static inline bool notes_on_own_stack(const Block *block, uint64_t slot)
 {
 	return slot - block->stack_low < block->stack_high - block->stack_low;
 }
 
-static inline bool notes_trusted(const Block *block, uint64_t slot)
+static inline bool notes_are_private(const Block *block, uint64_t slot)
 {
 	return block->trust == TRUST_ANY_STACK ||
 	       (block->trust == TRUST_OWN_STACK && notes_on_own_stack(block, slot));
+}
+
+/* NULL if its region has no notes, and none is or can be created. */
+Note *notes_private(Block *block, uint64_t slot, bool create);
+/* NULL if the block lacks something. */
+Note *host_shared_note(Block *block, uint64_t slot);
+/* A node of the tree that has this number. Never NULL. */
+const Node *host_node(Block *block, uint32_t tree, NodeRef ref);
+
+/* Where the note for `slot` is kept. */
+static inline Note *notes_at(Block *block, uint64_t slot, bool create)
+{
+#if !__STDC_HOSTED__
+	uint64_t distance = slot - block->header->window_low;
+
+	if (distance < REGION_SIZE && notes_are_private(block, slot))
+		return (Note *)((char *)block->header + block->header->window_offset + distance);
+#endif
+	return notes_are_private(block, slot) ? notes_private(block, slot, create)
+					      : host_shared_note(block, slot);
+}
+
+/* What to put there for a context of this thread's. */
+static inline Note notes_make(const Block *block, uint64_t slot, NodeRef context)
+{
+	return (Note){ context, notes_are_private(block, slot) ? 0 : block->tree };
+}
+
+static inline bool note_is_own(const Block *block, Note note)
+{
+	return note.tree == 0 || note.tree == block->tree;
+}
+
+static inline const Node *note_node(Block *block, Note note)
+{
+	return note_is_own(block, note) ? block_node(block, note.context)
+					: host_node(block, note.tree, note.context);
 }

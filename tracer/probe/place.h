@@ -9,9 +9,14 @@
 typedef enum {
 	PLACE_RETURN = 1,
 	PLACE_INTERRUPTED,
-	PLACE_TAIL,  /* at a jump to another function */
-	PLACE_POINT, /* at a counted instruction */
-	PLACE_TARGET /* arriving by a jump */
+	PLACE_TAIL,   /* at a jump to another function */
+	PLACE_POINT,  /* at a counted instruction */
+	PLACE_TARGET, /* arriving by a jump */
+	PLACE_FALL,   /* at an entry, having run on from the function before */
+	/* These are no addresses, and `next` says where to find them. */
+	PLACE_REGION, /* of shared notes, by its number */
+	PLACE_TREE,   /* another thread's nodes, of which `site` is the number */
+	PLACE_FORGOTTEN,
 } PlaceKind;
 
 enum {
@@ -36,17 +41,29 @@ typedef struct {
 
 static inline uint64_t place_key(uint64_t address, PlaceKind kind)
 {
-	return address << 3 | kind;
+	return address << 4 | kind;
 }
 
 static inline uint64_t place_address(uint64_t key)
 {
-	return key >> 3;
+	return key >> 4;
 }
 
 static inline PlaceKind place_kind(uint64_t key)
 {
-	return (PlaceKind)(key & 7);
+	return (PlaceKind)(key & 15);
+}
+
+static inline bool place_leaves_function(uint64_t key)
+{
+	return place_kind(key) == PLACE_TAIL || place_kind(key) == PLACE_FALL;
+}
+
+/* An address within the instruction that a place belongs to. */
+static inline uint64_t place_instruction(uint64_t key)
+{
+	return place_address(key) -
+	       (place_kind(key) == PLACE_RETURN || place_kind(key) == PLACE_FALL);
 }
 
 /* The controller's table of places, as the injected code sees it. It is never full. */

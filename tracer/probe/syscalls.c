@@ -4,6 +4,7 @@
 #include <asm/unistd.h>
 #include <linux/mman.h>
 #include <linux/prctl.h>
+#include <linux/ptrace.h>
 #include <linux/sched.h>
 
 /* The kernel's own headers for signals clash with the C library's. */
@@ -32,6 +33,35 @@ Register syscall_timeout_argument(uint64_t number)
 	}
 }
 
+SocketWait syscall_socket_wait(uint64_t number)
+{
+	switch (number) {
+	case __NR_read:
+	case __NR_readv:
+	case __NR_recvfrom:
+	case __NR_recvmsg:
+	case __NR_recvmmsg:
+	case __NR_accept:
+	case __NR_accept4:
+		return SOCKET_RECEIVES;
+	case __NR_write:
+	case __NR_writev:
+	case __NR_sendto:
+	case __NR_sendmsg:
+	case __NR_sendmmsg:
+	case __NR_connect:
+		return SOCKET_SENDS;
+	default:
+		return SOCKET_NO_WAIT;
+	}
+}
+
+static bool may_time_out(uint64_t number)
+{
+	return syscall_timeout_argument(number) != NO_REGISTER ||
+	       syscall_socket_wait(number) != SOCKET_NO_WAIT;
+}
+
 bool syscall_is_watched(int number)
 {
 	switch (number) {
@@ -45,9 +75,10 @@ bool syscall_is_watched(int number)
 	case __NR_seccomp:
 	case __NR_prctl:
 	case __NR_arch_prctl:
+	case __NR_ptrace:
 		return true;
 	default:
-		return syscall_timeout_argument((uint64_t)number) != NO_REGISTER;
+		return may_time_out((uint64_t)number);
 	}
 }
 
@@ -87,7 +118,7 @@ bool syscall_observe(Block *block, const Registers *registers)
 		note_signal_mask(block, first, value[RSI], value[R10]);
 		return false;
 	case __NR_rt_sigaction:
-		return first == TRAP_SIGNAL && value[RSI] != 0;
+		return first == TRAP_SIGNAL;
 	case __NR_mmap:
 		return (value[RDX] & PROT_EXEC) && !(value[R10] & MAP_ANONYMOUS);
 	case __NR_munmap:
@@ -96,12 +127,14 @@ bool syscall_observe(Block *block, const Registers *registers)
 		return (first & CLONE_UNTRACED) || syscall_forks(block, registers);
 	case __NR_seccomp:
 		return true;
+	case __NR_ptrace:
+		return first == PTRACE_TRACEME || first == PTRACE_ATTACH || first == PTRACE_SEIZE;
 	case __NR_prctl:
 		return first == PR_SET_SECCOMP || first == PR_SET_DUMPABLE;
 	case __NR_arch_prctl:
 		return first == ARCH_SET_GS || first == ENABLE_SHADOW_STACK;
 	default:
-		if (syscall_timeout_argument(value[RAX]) != NO_REGISTER)
+		if (may_time_out(value[RAX]))
 			block->header->wait_started = __builtin_ia32_rdtsc();
 		return syscall_forks(block, registers);
 	}

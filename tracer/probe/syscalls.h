@@ -10,6 +10,15 @@ bool syscall_is_watched(int number);
 /* The argument that limits a wait which the kernel cannot restart, or NO_REGISTER. */
 Register syscall_timeout_argument(uint64_t number);
 
+/* Which of a socket's timeouts limits a call. */
+typedef enum {
+	SOCKET_NO_WAIT,
+	SOCKET_RECEIVES,
+	SOCKET_SENDS,
+} SocketWait;
+
+SocketWait syscall_socket_wait(uint64_t number);
+
 /* Whether the call makes a process with a copy of the memory. */
 bool syscall_forks(Block *block, const Registers *registers);
 

@@ -5,12 +5,18 @@
 #include "tracer/probe/unwind.h"
 
 /* The note at `slot`, if it names `function`. */
-static inline NodeRef note_of(Block *block, uint64_t slot, uint32_t function)
+static inline Note note_of(Block *block, uint64_t slot, uint32_t function)
 {
-	const NodeRef *note = notes_at(block, slot, false);
-	NodeRef ref = note ? *note : NO_NODE;
+	const Note *place = notes_at(block, slot, false);
+	Note note = place ? *place : (Note){ 0 };
 
-	return block_node(block, ref)->function == function ? ref : NO_NODE;
+	return note_node(block, note)->function == function ? note : (Note){ 0 };
+}
+
+static inline bool is_believed(const Block *block, Note note)
+{
+	return note.context != NO_NODE && note_is_own(block, note) &&
+	       block->trust != TRUST_NO_STACK;
 }
 
 /* Says that the last step was entered from `site`. */
@@ -39,16 +45,16 @@ static NodeRef climb(Block *block, const Place *place, Frame *frame)
 		if (slot != 0 && (place->flags & PLACE_NOTED)) {
 			step.slot = slot;
 			step.note = note_of(block, slot, place->function);
-			if (step.note != NO_NODE && block->step_count >= block->checked_frames &&
-			    notes_trusted(block, slot))
-				return step.note;
+			if (is_believed(block, step.note) &&
+			    block->step_count >= block->checked_frames)
+				return step.note.context;
 		}
 		if (step.function != 0 && !(place->flags & PLACE_STUB) &&
 		    !block_push_step(block, step))
 			return NO_NODE;
 
 		NodeRef lazy = slot != 0 && (place->flags & PLACE_BINDING)
-				       ? note_of(block, slot, FUNCTION_LAZY)
+				       ? note_of(block, slot, FUNCTION_LAZY).context
 				       : NO_NODE;
 
 		if (lazy != NO_NODE) {
@@ -77,14 +83,15 @@ static NodeRef climb(Block *block, const Place *place, Frame *frame)
 static uint32_t push_tail_jumps(Block *block, const Step *step)
 {
 	uint32_t first = block->step_count;
-	NodeRef ref = step->note;
-	const Node *node = block_node(block, ref);
+	Note note = step->note;
+	const Node *node = note_node(block, note);
 
-	for (; node->site & SITE_TAIL; node = block_node(block, ref)) {
+	for (; (node->site & SITE_TAIL) && node->parent < note.context;
+	     node = note_node(block, note)) {
 		block_push_step(block, (Step){ .site = node->site, .function = node->function });
-		ref = block_parent(block, ref);
+		note.context = node->parent;
 	}
-	if (ref != NO_NODE && node->site == step->site)
+	if (note.context != NO_NODE && node->site == step->site)
 		return node->function;
 	block->step_count = first;
 	return step->function;
@@ -104,13 +111,12 @@ static NodeRef descend(Block *block, NodeRef context)
 		}
 		if (block->lack != LACKS_NOTHING)
 			return NO_NODE;
-		/* On a stack that is not trusted, a note serves only for its tail jumps. */
-		if (step.slot != 0 && step.note != context && notes_trusted(block, step.slot)) {
-			NodeRef *note = notes_at(block, step.slot, true);
+		if (step.slot != 0 && block->trust != TRUST_NO_STACK) {
+			Note *note = notes_at(block, step.slot, true);
 
 			if (!note)
 				return NO_NODE;
-			*note = context;
+			*note = notes_make(block, step.slot, context);
 		}
 	}
 	return context;
@@ -135,10 +141,10 @@ NodeRef walk_context(Block *block, const Place *place, const Registers *register
 	    block->checked_frames == 0) {
 		uint64_t base = rule->base == RSP ? sp : registers->value[rule->base];
 		uint64_t slot = base + (uint64_t)rule->offset - 8;
-		NodeRef note = note_of(block, slot, place->function);
+		Note note = note_of(block, slot, place->function);
 
-		if (note != NO_NODE && notes_trusted(block, slot))
-			return note;
+		if (is_believed(block, note))
+			return note.context;
 	}
 	return walk(block, place, registers, sp);
 }

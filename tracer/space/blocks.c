@@ -6,6 +6,7 @@
 #include "tracer/probe/notes.h"
 #include "tracer/probe/syscalls.h"
 #include "tracer/probe/tree.h"
+#include "tracer/space/generated.h"
 #include "tracer/space/mappings.h"
 #include "tracer/space/places.h"
 
@@ -40,6 +41,7 @@ bool host_read(Block *block, uint64_t address, uint64_t *word)
 bool host_overlaps_code(Block *block, uint64_t address, uint64_t size)
 {
 	const Space *space = block->host;
+	Range generated = generated_span(space);
 
 	for (guint i = 0; i < space->mappings->len; i++) {
 		const Mapping *mapping = space->mappings->pdata[i];
@@ -47,7 +49,7 @@ bool host_overlaps_code(Block *block, uint64_t address, uint64_t size)
 		if (address < mapping->high && address + size > mapping->low)
 			return true;
 	}
-	return false;
+	return address < generated.high && address + size > generated.low;
 }
 
 static uint64_t regions_size(const Block *block)
@@ -118,6 +120,7 @@ static ThreadBlock *thread_block_new(Space *space)
 	block->node_capacity = FIRST_NODES;
 	block->block = (Block){
 		.host = space,
+		.tree = space->blocks->len + 1,
 		.node_limit = ROOT_NODE / NODE_WORDS + 1,
 		.step_capacity = FIRST_STEPS,
 		.region_capacity = FIRST_REGIONS,
@@ -193,7 +196,7 @@ static void move_contents(ThreadBlock *block, const ThreadBlock *old)
 	for (uint32_t i = 0; i < 2 * capacity; i++) {
 		Region region = old->block.regions[i];
 		char *notes = region.number - 1 < capacity
-				      ? (char *)notes_find(&block->block, region.low, true)
+				      ? (char *)notes_private(&block->block, region.low, true)
 				      : NULL;
 
 		if (notes && (uint64_t)(notes - block->block.notes) % REGION_SIZE == 0)
@@ -224,6 +227,7 @@ bool blocks_grow(ThreadBlock *block)
 		*block = old;
 		return false;
 	}
+	places_withdraw(block->space, place_key(block->block.tree, PLACE_TREE));
 	move_contents(block, &old);
 	publish(block);
 	return true;
@@ -276,10 +280,10 @@ static bool inherit_note(ThreadBlock *child, const Block *from, uint64_t slot, N
 		child->block.lack = LACKS_NOTHING;
 
 		NodeRef copy = copy_context(&child->block, from, context, copies);
-		NodeRef *note = notes_find(&child->block, slot, true);
+		Note *note = notes_at(&child->block, slot, true);
 
 		if (note && copy != NO_NODE) {
-			*note = copy;
+			*note = notes_make(&child->block, slot, copy);
 			return true;
 		}
 		if (!blocks_grow(child))

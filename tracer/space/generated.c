@@ -6,6 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tracer/space/mappings.h"
+#include "tracer/space/places.h"
+
 enum {
 	PROLOGUE_SEARCH = 256 << 10,
 	PUSH_RBP = 0x55,
@@ -20,19 +23,22 @@ typedef struct {
 	char name[];
 } Symbol;
 
-struct PerfMap {
-	char *path;
+struct Generated {
+	char *path; /* of the perf map */
 	FILE *file;
 	GTree *symbols; /* start -> Symbol */
+	GTree *places;	/* the keys of those that have been described */
+	bool keeps_frame_pointers;
 };
 
-void perf_map_free(PerfMap *map)
+void generated_free(Generated *generated)
 {
-	if (map->file)
-		(void)fclose(map->file);
-	g_tree_unref(map->symbols);
-	g_free(map->path);
-	g_free(map);
+	if (generated->file)
+		(void)fclose(generated->file);
+	g_tree_unref(generated->places);
+	g_tree_unref(generated->symbols);
+	g_free(generated->path);
+	g_free(generated);
 }
 
 static int compare_addresses(const void *a, const void *b, void *unused)
@@ -41,23 +47,57 @@ static int compare_addresses(const void *a, const void *b, void *unused)
 	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-static PerfMap *perf_map_new(pid_t pid)
+static Generated *generated_new(const Space *space)
 {
-	g_autofree char *status = procfs_read(pid, "status");
+	g_autofree char *status = procfs_read(space->pid, "status");
 	const char *ids = status ? strstr(status, "\nNSpid:") : NULL;
-	PerfMap *map = g_new0(PerfMap, 1);
-	long own_pid = pid;
+	Generated *generated = g_new0(Generated, 1);
+	long own_pid = space->pid;
 
 	/* The last of its ids is the one that the process knows itself by. */
 	for (char *rest = ids ? strchr(ids, '\t') : NULL; rest && *rest == '\t';)
 		own_pid = strtol(rest, &rest, 10);
-	map->path = g_strdup_printf("/proc/%d/root/tmp/perf-%ld.map", pid, own_pid);
-	map->symbols = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
-	return map;
+	generated->path = g_strdup_printf("/proc/%d/root/tmp/perf-%ld.map", space->pid, own_pid);
+	generated->symbols = g_tree_new_full(compare_addresses, NULL, NULL, g_free);
+	generated->places = g_tree_new_full(compare_addresses, NULL, NULL, NULL);
+	/* V8's code always has them, but some of it leaves the prologue to a builtin. */
+	for (guint i = 0; i < space->mappings->len; i++)
+		generated->keeps_frame_pointers |=
+			module_holds_v8(((Mapping *)space->mappings->pdata[i])->module);
+	return generated;
 }
 
-static void add_symbol(PerfMap *map, char *line)
+static uint64_t key_of(GTreeNode *node)
 {
+	return GPOINTER_TO_SIZE(g_tree_node_key(node));
+}
+
+Range generated_span(const Space *space)
+{
+	GTree *places = space->generated ? space->generated->places : NULL;
+
+	if (!places || g_tree_nnodes(places) == 0)
+		return (Range){ 0 };
+	return (Range){ place_address(key_of(g_tree_node_first(places))) - 1,
+			place_address(key_of(g_tree_node_last(places))) + 1 };
+}
+
+void generated_forget(Space *space, Range range)
+{
+	GTree *places = space->generated ? space->generated->places : NULL;
+
+	for (GTreeNode *node;
+	     places &&
+	     (node = g_tree_lower_bound(places, KEY(place_key(range.low, PLACE_RETURN)))) &&
+	     place_instruction(key_of(node)) < range.high;) {
+		places_withdraw(space, key_of(node));
+		g_tree_remove(places, g_tree_node_key(node));
+	}
+}
+
+static void add_symbol(Space *space, char *line)
+{
+	Generated *map = space->generated;
 	uint64_t start = g_ascii_strtoull(line, &line, 16);
 	uint64_t end = start + g_ascii_strtoull(line, &line, 16);
 	const char *name = g_strstrip(line);
@@ -65,9 +105,9 @@ static void add_symbol(PerfMap *map, char *line)
 
 	if (end <= start || !*name)
 		return;
-	/* The runtime has reused this memory. */
-	while ((old = g_tree_lower_bound(map->symbols, KEY(start))) &&
-	       GPOINTER_TO_SIZE(g_tree_node_key(old)) < end)
+	/* The runtime may have reused this memory. */
+	generated_forget(space, (Range){ start, end });
+	while ((old = g_tree_lower_bound(map->symbols, KEY(start))) && key_of(old) < end)
 		g_tree_remove(map->symbols, g_tree_node_key(old));
 
 	size_t size = strlen(name) + 1;
@@ -78,15 +118,16 @@ static void add_symbol(PerfMap *map, char *line)
 	g_tree_insert(map->symbols, KEY(start), symbol);
 }
 
-static void read_new_lines(PerfMap *map)
+void generated_refresh(Space *space)
 {
+	Generated *map = space->generated;
 	g_autofree char *line = NULL;
 	size_t capacity = 0;
 	struct stat file;
 
-	if (!map->file && lstat(map->path, &file) == 0 && S_ISREG(file.st_mode))
+	if (map && !map->file && lstat(map->path, &file) == 0 && S_ISREG(file.st_mode))
 		map->file = fopen(map->path, "re");
-	if (!map->file)
+	if (!map || !map->file)
 		return;
 	clearerr(map->file);
 	for (ssize_t length; (length = getline(&line, &capacity, map->file)) > 0;) {
@@ -94,17 +135,13 @@ static void read_new_lines(PerfMap *map)
 			(void)fseek(map->file, -length, SEEK_CUR);
 			break;
 		}
-		add_symbol(map, line);
+		add_symbol(space, line);
 	}
 }
 
 static const char *name_at(Space *space, uint64_t address)
 {
-	if (!space->perf_map)
-		space->perf_map = perf_map_new(space->pid);
-	read_new_lines(space->perf_map);
-
-	GTree *symbols = space->perf_map->symbols;
+	GTree *symbols = space->generated->symbols;
 	GTreeNode *after = g_tree_upper_bound(symbols, KEY(address));
 	GTreeNode *node = after ? g_tree_node_previous(after) : g_tree_node_last(symbols);
 	const Symbol *symbol = node ? g_tree_node_value(node) : NULL;
@@ -159,6 +196,11 @@ void generated_describe(Space *space, const Area *area, Place *place)
 	bool is_return = place_kind(place->key) == PLACE_RETURN;
 	uint8_t around[4] = { 0 };
 
+	if (!space->generated)
+		space->generated = generated_new(space);
+	generated_refresh(space);
+	g_tree_insert(space->generated->places, KEY(place->key), NULL);
+	mappings_publish(space);
 	place->function =
 		inventory_generated_function(inventory, name_at(space, address - is_return));
 	place->site = inventory_site_id(inventory, NULL, 0, PLACE_RETURN);
@@ -171,7 +213,8 @@ void generated_describe(Space *space, const Area *area, Place *place)
 	} else if (memcmp(around, PROLOGUE, sizeof around) == 0 ||
 		   memcmp(around, OTHER_PROLOGUE, sizeof around) == 0) {
 		place->rule = simple_rule(RSP, 16);
-	} else if (sets_frame_pointer(space, area, address)) {
+	} else if (space->generated->keeps_frame_pointers ||
+		   sets_frame_pointer(space, area, address)) {
 		place->rule = frame_pointer_rule();
 		place->flags |= PLACE_GUESSED;
 	}

@@ -3,9 +3,16 @@
 
 #include "tracer/space/space.h"
 
-typedef struct PerfMap PerfMap;
+typedef struct Generated Generated;
 
-void perf_map_free(PerfMap *map);
+void generated_free(Generated *generated);
+
+/* The span of the addresses that have been described, or an empty one. */
+Range generated_span(const Space *space);
+/* Forgets the places in memory that has been unmapped. */
+void generated_forget(Space *space, Range range);
+/* Forgets those that the perf map has since given to other code. */
+void generated_refresh(Space *space);
 
 /* Fills in a place that lies in `area`. */
 void generated_describe(Space *space, const Area *area, Place *place);

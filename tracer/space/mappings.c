@@ -3,6 +3,7 @@
 #include "tracer/patch/arming.h"
 #include "tracer/patch/hot.h"
 #include "tracer/space/blocks.h"
+#include "tracer/space/generated.h"
 #include "tracer/space/module_files.h"
 #include "tracer/space/places.h"
 #include "tracer/space/stub_memory.h"
@@ -108,21 +109,22 @@ void mappings_preload(Space *space, pid_t tid)
 	}
 }
 
-/* Lets the program's munmap calls tell whether they concern us. */
-static void publish_ranges(const Space *space)
+void mappings_publish(const Space *space)
 {
 	Shared *shared = (Shared *)space->shared.local;
 
 	if (!shared)
 		return;
-	for (guint i = 0; i < space->mappings->len; i++) {
-		const Mapping *mapping = space->mappings->pdata[i];
+	shared->code_ranges[0].low = generated_span(space).low;
+	shared->code_ranges[0].high = generated_span(space).high;
+	for (guint i = 1; i <= space->mappings->len; i++) {
+		const Mapping *mapping = space->mappings->pdata[i - 1];
 
 		if (i < MAX_CODE_RANGES)
 			shared->code_ranges[i].low = mapping->low;
 		shared->code_ranges[MIN(i, MAX_CODE_RANGES - 1)].high = mapping->high;
 	}
-	shared->code_range_count = MIN(space->mappings->len, MAX_CODE_RANGES);
+	shared->code_range_count = MIN(space->mappings->len + 1, MAX_CODE_RANGES);
 }
 
 /* Programs change the protection of their code, or move it to huge pages, and the patches stay. */
@@ -137,6 +139,7 @@ static bool is_gone(const Space *space, const Mapping *mapping, Range replaced)
 void mappings_prune(Space *space, pid_t tid, Range replaced)
 {
 	read_areas(space, tid);
+	generated_forget(space, replaced);
 	for (guint i = space->mappings->len; i-- > 0;) {
 		Mapping *mapping = space->mappings->pdata[i];
 
@@ -171,7 +174,7 @@ static void add_segment(Space *space, Module *module, const Area *area, const Se
 	}
 	mapping->high = range.high;
 	/* What was learned of generated code at these addresses. */
-	places_forget(space, range);
+	generated_forget(space, range);
 	if (binary_is_go(module->binary) ||
 	    g_str_has_prefix(binary_name(module->binary), "_greenlet"))
 		blocks_distrust(space, TRUST_NO_STACK);
@@ -200,5 +203,5 @@ void mappings_sync(Space *space, pid_t tid, Range replaced)
 		for (size_t k = 0; k < count; k++)
 			add_segment(space, module, area, &segments[k]);
 	}
-	publish_ranges(space);
+	mappings_publish(space);
 }

@@ -17,6 +17,9 @@ bool mapping_holds(const Mapping *mapping, const Function *function);
 
 Mapping *mappings_find(const Space *space, uint64_t address);
 
+/* Tells the injected code where code is, so that it knows which munmap calls concern us. */
+void mappings_publish(const Space *space);
+
 /* Analyses the files that thread `tid` maps, and changes nothing, so the thread may be running. */
 void mappings_preload(Space *space, pid_t tid);
 /* Forgets the mappings that are gone or lie in `replaced`. */

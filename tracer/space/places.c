@@ -9,8 +9,6 @@
 
 enum {
 	FIRST_TABLE_SIZE = 2048,
-	/* A key that matches no place, and does not end a search. */
-	FORGOTTEN = 7,
 };
 
 typedef struct {
@@ -20,7 +18,8 @@ typedef struct {
 
 static uint64_t table_size(const Extent *table)
 {
-	return UINT64_C(1) << (g_bit_storage((table->size - sizeof(PlaceTable)) / sizeof(Place)) - 1);
+	return UINT64_C(1) << (g_bit_storage((table->size - sizeof(PlaceTable)) / sizeof(Place)) -
+			       1);
 }
 
 static Place *slot_in(const Extent *table, uint64_t key)
@@ -113,6 +112,8 @@ static Place describe_site(Space *space, Mapping *mapping, uint64_t key)
 		address -= !(next && next->address == address && next->kind == FUNCTION_FRAGMENT &&
 			     place.rule.kind == UNWIND_OUTERMOST);
 	}
+	if (kind == PLACE_FALL)
+		address = module_function_before(module, address - 1)->address;
 	place.function = inventory_function_at(inventory, module, address);
 
 	const Function *function = mapping_function_at(mapping, address + mapping->bias);
@@ -120,16 +121,20 @@ static Place describe_site(Space *space, Mapping *mapping, uint64_t key)
 	if (!function)
 		return place;
 
+	/* V8's builtins have no CFI, and some make frames in ways that no compiler does. */
+	if (place.rule.kind == UNWIND_UNKNOWN && kind == PLACE_RETURN && module_holds_v8(module)) {
+		place.rule = frame_pointer_rule();
+		place.flags |= PLACE_GUESSED;
+	}
+
 	const Function *owner = module_owner(module, function);
 	const FunctionFacts *facts = module_facts(module, owner);
-	/* A thread at the entry has yet to take its note. */
-	bool before_note = kind == PLACE_INTERRUPTED && address == owner->address;
 
 	if (function->kind == FUNCTION_PLT)
 		place.flags |= PLACE_STUB | PLACE_BINDING;
 	if (facts->is_binder)
 		place.flags |= PLACE_BINDING;
-	if ((*mapping_state(mapping, owner) & STATE_NOTING) && !facts->calls_itself && !before_note)
+	if ((*mapping_state(mapping, owner) & STATE_NOTING) && !facts->is_called_within)
 		place.flags |= PLACE_NOTED;
 	return place;
 }
@@ -223,7 +228,7 @@ static Mapping *mapping_for(Space *space, uint64_t address)
 static const Place *learn(Space *space, uint64_t key)
 {
 	uint64_t address = place_address(key);
-	uint64_t inside = address - (place_kind(key) == PLACE_RETURN);
+	uint64_t inside = place_instruction(key);
 	Place place = { .key = key };
 
 	/* The mark that runtimes leave at the bottom of a stack. */
@@ -274,24 +279,37 @@ void places_set_settled(Space *space, uint64_t key, bool settled)
 	publish(space, &known->place);
 }
 
+void places_offer(Space *space, const Place *place)
+{
+	if (!find(space, place->key))
+		remember(space, place);
+}
+
+/* The slot keeps a key, so that it does not end the search for another. */
+static void unpublish(const Space *space, uint64_t key)
+{
+	Place *slot = space->place_table.local ? slot_in(&space->place_table, key) : NULL;
+
+	if (slot && slot->key == key)
+		slot->key = place_key(0, PLACE_FORGOTTEN);
+}
+
+void places_withdraw(Space *space, uint64_t key)
+{
+	if (g_hash_table_remove(space->places, KEY(key)))
+		unpublish(space, key);
+}
+
 void places_forget(Space *space, Range range)
 {
 	GHashTableIter iterator;
-	void *key;
+	const Place *place;
 
 	g_hash_table_iter_init(&iterator, space->places);
-	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
-		uint64_t address = place_address(GPOINTER_TO_SIZE(key));
-
-		if (address < range.low || address > range.high)
-			continue;
-
-		Place *slot = space->place_table.local
-				      ? slot_in(&space->place_table, GPOINTER_TO_SIZE(key))
-				      : NULL;
-
-		if (slot && slot->key != 0)
-			slot->key = FORGOTTEN;
-		g_hash_table_iter_remove(&iterator);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&place)) {
+		if (place_instruction(place->key) - range.low < range.high - range.low) {
+			unpublish(space, place->key);
+			g_hash_table_iter_remove(&iterator);
+		}
 	}
 }

@@ -18,4 +18,7 @@ void places_refresh(Space *space, Mapping *mapping, const Function *function);
 unsigned places_count_request(Space *space, const Place *place);
 void places_set_settled(Space *space, uint64_t key, bool settled);
 
+/* Adds one that is not learned from an address, unless it is there. */
+void places_offer(Space *space, const Place *place);
+void places_withdraw(Space *space, uint64_t key);
 void places_forget(Space *space, Range range);

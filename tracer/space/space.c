@@ -46,6 +46,7 @@ Space *space_new(Recording *recording, pid_t pid)
 	space->places = records_new();
 	space->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)thread_block_free);
 	space->spare_blocks = g_ptr_array_new();
+	space->shared_regions = records_new();
 	return space;
 }
 
@@ -71,7 +72,8 @@ void space_free(Space *space)
 {
 	g_ptr_array_unref(space->spare_blocks);
 	g_ptr_array_unref(space->blocks);
-	g_clear_pointer(&space->perf_map, perf_map_free);
+	g_hash_table_unref(space->shared_regions);
+	g_clear_pointer(&space->generated, generated_free);
 	g_hash_table_unref(space->places);
 	g_hash_table_unref(space->rewritten);
 	g_hash_table_unref(space->boundaries);

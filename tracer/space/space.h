@@ -69,9 +69,11 @@ typedef struct {
 	GHashTable *places;
 	Extent place_table;
 	uint32_t published_places;
-	struct PerfMap *perf_map;
+	struct Generated *generated;
 
 	GPtrArray *blocks, *spare_blocks;
+	GHashTable *shared_regions; /* a stack address / REGION_SIZE -> Extent */
+	Extent spare_regions;
 } Space;
 
 /* Reads and changes nothing yet, and has no memory open. */
