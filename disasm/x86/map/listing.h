@@ -61,6 +61,7 @@ static inline bool is_filler(const Instruction *instruction)
 	return instruction->kind == INSTRUCTION_NOP || instruction->kind == INSTRUCTION_BREAKPOINT;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare. */
 #define FOR_EACH_INSTRUCTION(instruction, listing)                                                 \
 	for (Instruction *instruction = (listing)->instructions;                                   \
 	     instruction && instruction < (listing)->instructions + (listing)->map.count;          \
@@ -71,3 +72,4 @@ static inline bool is_filler(const Instruction *instruction)
 	     next_ < (Listing **)(family)->listings->pdata + (family)->listings->len &&            \
 	     (listing = *next_);                                                                   \
 	     next_++)
+/* NOLINTEND(bugprone-macro-parentheses) */
