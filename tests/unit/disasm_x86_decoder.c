@@ -76,7 +76,7 @@ static RegisterSet register_from_text(const char *text)
 	char name[3] = { 0 };
 
 	if (text[0] == 'r' && g_ascii_isdigit(text[1]))
-		return REGISTER_BIT(atoi(text + 1));
+		return REGISTER_BIT(g_ascii_strtoull(text + 1, NULL, 10));
 	g_strlcpy(name, text + (text[0] == 'r' || text[0] == 'e'), sizeof name);
 	for (Register r = 0; r < G_N_ELEMENTS(NAMES); r++) {
 		if (g_ascii_isalpha(name[1]) && strstr(NAMES[r], name))

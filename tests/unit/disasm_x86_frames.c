@@ -80,7 +80,7 @@ static void on_step(int signal G_GNUC_UNUSED, siginfo_t *info G_GNUC_UNUSED, voi
 	Caller found = rule.kind == UNWIND_FRAME ? apply(&rule, registers) : (Caller){ 0 };
 
 	run.checked++;
-	if (memcmp(&found, truth, sizeof found))
+	if (memcmp(&found, truth, sizeof found) != 0)
 		run.first_wrong = address;
 }
 
