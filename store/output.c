@@ -32,7 +32,9 @@ static bool check_replaceable(const char *path, FileKind kind, GError **error)
 			"path with -o",
 			path);
 	default:
-		return true;
+		return draft_may_replace(path) ||
+		       store_fail(error, "%s belongs to another user; choose another path with -o",
+				  path);
 	}
 }
 

@@ -6,21 +6,33 @@
 
 #include <inttypes.h>
 
+enum {
+	FIGURE_GAPS = 10,
+	WIDEST_INDENT = 120
+};
+
 void paths_print_tree(Sink *sink, const NamedStacks *named, Weight by, uint32_t limit)
 {
 	uint32_t left_out;
 	g_autoptr(GArray) rows = named_stacks_outline(named, limit, &left_out);
 	int digits = listing_digits(named->total);
-	/* Beyond this depth the indent stops growing, and a number gives the depth. */
-	uint32_t deepest_indent = sink->columns ? sink->columns / 6 : 60;
+	/* Half of a line is left for names. Where the indent stops growing, a number gives the
+	 * depth. */
+	uint32_t widest = sink->columns
+				  ? MAX(((int)sink->columns - 2 * digits - FIGURE_GAPS) / 2, 1)
+				  : WIDEST_INDENT;
+	uint32_t step = 2;
+	for (uint32_t i = 0; i < rows->len; i++)
+		if (step * g_array_index(rows, OutlineRow, i).depth > widest)
+			step = 1;
 	listing_heading(sink, "Tree by %s: with callees, share, own", weight_names[by]);
 	for (uint32_t i = 0; i < rows->len; i++) {
 		OutlineRow row = g_array_index(rows, OutlineRow, i);
 		g_autoptr(GString) figures = g_string_new(NULL);
 		g_string_printf(figures, "  %*" PRIu64 " %5.1f%% %*" PRIu64 "%*s", digits,
 				row.inclusive, 100.0 * row.inclusive / named->total, digits,
-				named->weights[row.node], 2 * MIN(row.depth, deepest_indent), "");
-		if (row.depth > deepest_indent)
+				named->weights[row.node], MIN(step * row.depth, widest), "");
+		if (row.depth > widest)
 			g_string_append_printf(figures, "%u: ", row.depth);
 		listing_row(sink, figures->str, stack_tree_name(&named->stacks, row.node),
 			    FIT_KEEP_START);

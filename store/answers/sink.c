@@ -26,12 +26,14 @@ static bool open_file(Sink *sink, GError **error)
 				  "%s is a database, which the answer would replace; choose "
 				  "another path with -o",
 				  sink->path);
-	/* Devices, pipes and links such as /dev/stdout are written through. */
-	if (g_file_test(sink->path, G_FILE_TEST_IS_SYMLINK) ||
-	    (g_file_test(sink->path, G_FILE_TEST_EXISTS) &&
-	     !g_file_test(sink->path, G_FILE_TEST_IS_REGULAR)))
+	g_autofree char *destination = draft_destination(sink->path);
+	bool is_special = g_file_test(sink->path, G_FILE_TEST_EXISTS) &&
+			  !g_file_test(sink->path, G_FILE_TEST_IS_REGULAR);
+	/* /dev/stdout may lead to a regular file, which its owner has open. */
+	if (is_special || g_str_has_prefix(sink->path, "/dev/std") ||
+	    g_str_has_prefix(sink->path, "/dev/fd/"))
 		sink->file = fopen(sink->path, "we");
-	else if ((sink->draft = draft_new(sink->path)))
+	else if ((sink->draft = draft_new(destination)))
 		sink->file = fdopen(dup(sink->draft->fd), "w");
 	return sink->file || fail_to_write(sink, error);
 }

@@ -48,8 +48,8 @@ bool subject_check_not_empty(const Profile *profile, const Database *database,
 				  database->path);
 	g_autofree char *globs = g_strjoinv("' or '", question->only);
 	return store_fail(error,
-			  "no function that matches '%s' has %s in %s; see the view 'functions' "
-			  "for the names there are",
+			  "no function that matches '%s' has %s in %s; check the name, or use "
+			  "--callees if it was inlined",
 			  globs, weight, database->path);
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static char *temporary_name(const char *path)
@@ -17,6 +18,15 @@ char *draft_destination(const char *path)
 {
 	char *target = g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? realpath(path, NULL) : NULL;
 	return target ? target : g_strdup(path);
+}
+
+bool draft_may_replace(const char *path)
+{
+	g_autofree char *folder_path = g_path_get_dirname(path);
+	struct stat file, folder;
+	uid_t user = geteuid();
+	return user == 0 || lstat(path, &file) != 0 || stat(folder_path, &folder) != 0 ||
+	       !(folder.st_mode & S_ISVTX) || file.st_uid == user || folder.st_uid == user;
 }
 
 Draft *draft_new(const char *path)

@@ -15,6 +15,9 @@ typedef struct {
 /* The path, or what it leads to if it is a symbolic link. The caller frees it. */
 char *draft_destination(const char *path);
 
+/* False for another user's file in a sticky folder such as /tmp. */
+bool draft_may_replace(const char *path);
+
 /* These return NULL or false with errno set. While a draft lives, RLIMIT_FSIZE is only an error. */
 Draft *draft_new(const char *path);
 

@@ -2,10 +2,9 @@
  * Databases of many pages, from a seeded profile with the shape of a compiler's. Given a number of
  * contexts and a path, it saves one there and prints what that cost.
  */
-#include "store/output.h"
+#include "tests/unit/store_support.h"
 
-#include <glib/gstdio.h>
-#include <sqlite3.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -84,55 +83,31 @@ static Profile *generate(uint32_t contexts, uint64_t *calls)
 	return generator.profile;
 }
 
-static void save(Profile *profile, const char *path)
-{
-	g_autoptr(GError) error = NULL;
-	g_autoptr(Output) output = output_open(path, &error);
-	g_assert_no_error(error);
-	output_save(output, profile, false, &error);
-	g_assert_no_error(error);
-}
-
-static uint64_t number(sqlite3 *db, const char *sql)
-{
-	sqlite3_stmt *statement;
-	g_assert_cmpint(sqlite3_prepare_v2(db, sql, -1, &statement, NULL), ==, SQLITE_OK);
-	g_assert_cmpint(sqlite3_step(statement), ==, SQLITE_ROW);
-	uint64_t value = sqlite3_column_int64(statement, 0);
-	sqlite3_finalize(statement);
-	return value;
-}
-
 static void check_size(uint32_t size)
 {
-	g_autofree char *path = NULL;
-	g_close(g_file_open_tmp(NULL, &path, NULL), NULL);
+	g_autofree char *path = scratch_path("scale.db");
 	uint64_t calls;
-	g_autoptr(Profile) profile = generate(size, &calls);
-	uint32_t contexts = profile_context_count(profile);
+	Profile *profile = generate(size, &calls);
+	g_autofree char *contexts = g_strdup_printf("%u\n", profile_context_count(profile));
+	g_autofree char *total = g_strdup_printf("%" PRIu64 "\n", calls);
 	save(profile, path);
 
-	sqlite3 *db;
-	g_assert_cmpint(sqlite3_open(path, &db), ==, SQLITE_OK);
-	g_assert_true(number(db, "SELECT integrity_check = 'ok' FROM pragma_integrity_check"));
-	g_assert_cmpuint(number(db, "SELECT count(*) FROM pragma_foreign_key_check"), ==, 0);
-	g_assert_cmpuint(number(db, "SELECT count(*) FROM contexts"), ==, contexts);
-	g_assert_cmpuint(number(db, "SELECT sum(calls) FROM contexts"), ==, calls);
-	g_assert_cmpuint(number(db, "SELECT sum(calls) FROM stacks"), ==, calls);
-	g_assert_cmpuint(number(db, "SELECT sum(calls) FROM functions"), ==, calls);
-	g_assert_cmpuint(number(db, "SELECT (SELECT total(calls) FROM edges) + calls FROM contexts "
-				    "WHERE id = 1"),
-			 ==, calls);
+	ASSERT_SOUND(path);
+	ASSERT_ROWS(path, "SELECT count(*) FROM contexts", contexts);
+	ASSERT_ROWS(path,
+		    "SELECT sum(calls) FROM contexts UNION SELECT sum(calls) FROM stacks "
+		    "UNION SELECT sum(calls) FROM functions UNION "
+		    "SELECT (SELECT coalesce(sum(calls), 0) FROM edges) + calls FROM contexts "
+		    "WHERE id = 1",
+		    total);
 	if (size < 5000)
-		g_assert_true(number(db, "SELECT count(*) = count(DISTINCT stack) FROM stacks"));
-	sqlite3_close(db);
-	g_unlink(path);
+		ASSERT_ROWS(path, "SELECT count(*) = count(DISTINCT stack) FROM stacks", "1\n");
 }
 
-/* Each tree's first page fills somewhere in this range, at the last row and at the one before. */
-static void test_around_one_page(void)
+/* Trees of one page and of a few. */
+static void test_few_pages(void)
 {
-	for (uint32_t size = 1; size < 480; size += size < 170 ? 13 : 1)
+	for (uint32_t size = 1; size < 2000; size += 1 + size / 4)
 		check_size(size);
 }
 
@@ -149,7 +124,7 @@ static double cpu_seconds(void)
 static int measure(uint32_t size, const char *path)
 {
 	uint64_t calls;
-	g_autoptr(Profile) profile = generate(size, &calls);
+	Profile *profile = generate(size, &calls);
 	double cpu = cpu_seconds();
 	printf("%u contexts made in %.3f s\n", profile_context_count(profile), cpu);
 	g_autoptr(GTimer) timer = g_timer_new();
@@ -166,7 +141,7 @@ int main(int argc, char **argv)
 	if (argc == 3 && g_ascii_isdigit(argv[1][0]))
 		return measure(atoi(argv[1]), argv[2]);
 	g_test_init(&argc, &argv, NULL);
-	g_test_add_func("/scale/around-one-page", test_around_one_page);
+	g_test_add_func("/scale/few-pages", test_few_pages);
 	g_test_add_func("/scale/three-levels", test_three_levels);
 	return g_test_run();
 }

@@ -34,7 +34,7 @@ static bool run(const Options *options, int *status, GError **error)
 
 int main(G_GNUC_UNUSED int argc, char **argv)
 {
-	static Options options;
+	g_auto(Options) options = { 0 };
 	g_autoptr(GError) error = NULL;
 	int status = EXIT_SUCCESS;
 	if (options_parse(&options, argv, &error) && run(&options, &status, &error))

@@ -199,20 +199,32 @@ static bool check_options_fit(Options *options, GError **error)
 	return true;
 }
 
+void options_deinit(Options *options)
+{
+	for (const Option *option = table; option < table + G_N_ELEMENTS(table); option++) {
+		void **field = (void **)((char *)options + option->field);
+		if (option->kind == G_OPTION_ARG_FILENAME)
+			g_free(*field);
+		else if (option->kind == G_OPTION_ARG_FILENAME_ARRAY)
+			g_strfreev(*field);
+	}
+	g_strfreev(options->words);
+	g_free(options->typed);
+	*options = (Options){ 0 };
+}
+
 /* Leaves in `words` what is not an option. With `stop_at_word`, all from the first such word on. */
 static bool parse_words(Options *options, char **argv, bool stop_at_word, GError **error)
 {
-	*options = (Options){ 0 };
+	options_deinit(options);
 	g_autoptr(GOptionContext) context = new_context(options);
 	g_option_context_set_strict_posix(context, stop_at_word);
-	char **rest = g_strdupv(argv);
+	g_auto(GStrv) rest = g_strdupv(argv);
 	g_autoptr(GError) cause = NULL;
-	if (!g_option_context_parse_strv(context, &rest, &cause)) {
-		g_strfreev(rest);
+	if (!g_option_context_parse_strv(context, &rest, &cause))
 		return fail(error, "%s; see ptstack --help", cause->message);
-	}
 	/* GLib leaves the separator in when words that look like options follow it. */
-	options->words = rest + 1 + (g_strcmp0(rest[1], "--") == 0);
+	options->words = g_strdupv(rest + 1 + (g_strcmp0(rest[1], "--") == 0));
 	return true;
 }
 

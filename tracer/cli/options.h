@@ -17,7 +17,7 @@ typedef enum {
 	COMMAND_VERSION = 1 << 9,
 } Command;
 
-/* An option that was not given is NULL or false. Lists end in NULL. All lives until the exit. */
+/* An option that was not given is NULL or false. Lists end in NULL. */
 typedef struct {
 	Command command;
 	char **words; /* the program and its arguments, or the databases */
@@ -31,8 +31,10 @@ typedef struct {
 	gboolean no_children, per_thread, fold_recursion, alloc, quiet, stats, debuginfod, tree;
 } Options;
 
-/* Even on failure `diff` tells whether --diff was asked for, which decides the exit status. */
+/* `options` must be all zeros. Even on failure `diff` is set, as it decides the exit status. */
 bool options_parse(Options *options, char **argv, GError **error);
+void options_deinit(Options *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_deinit)
 
 /* The caller frees it. */
 char *options_help(void);

@@ -52,9 +52,15 @@ static bool parse_limits(const Options *options, Settings *settings, GError **er
 	return true;
 }
 
+static void clear_line(void *line)
+{
+	g_free(((SourceLine *)line)->file);
+}
+
 static bool record(const Options *options, int pid, int *status, GError **error)
 {
 	g_autoptr(GArray) lines = g_array_new(FALSE, FALSE, sizeof(SourceLine));
+	g_array_set_clear_func(lines, clear_line);
 	g_autofree char *output = output_name_pattern(options->output);
 	Settings settings = {
 		.command = pid ? NULL : options->words,

@@ -1,0 +1,89 @@
+"""Options, bad usage, and the name of the database."""
+
+import os
+import socket
+import unittest
+
+from harness import PTSTACK, TestCase, needs
+
+QUICK = ("-q", "--only", "exit")
+
+
+class Usage(TestCase):
+    def test_help_and_version(self) -> None:
+        self.assertRegex(self.ptstack("--version").stdout, r"\Aptstack \d+\.\d+\.\d+\n\Z")
+        text = self.ptstack("--help", env={"LC_ALL": "C"}).stdout
+        self.assertTrue(text.isascii())
+        for option in "--attach", "--fold-recursion", "--fail-on":
+            self.assertIn(option, text)
+
+    def test_bad_usage_runs_nothing(self) -> None:
+        for words, saying in [
+            (["--nonsense"], "--nonsense"),
+            (["--engine", "fast"], "probe, trap, step"),
+            (["--verify", "cfi"], "--engine step"),
+            (["--depth", "0"], "--depth"),
+            (["--max-contexts", "-1"], "--max-contexts"),
+            (["--sample", "often"], "--sample"),
+            (["--duration", "5 days"], "--duration"),
+            (["--every", "nan"], "--every"),
+            (["--after", "1x"], "--after"),
+            (["--at", "main.c"], "FILE:LINE"),
+            (["-o", ""], "-o"),
+            (["--tree"], "add --report"),
+            (["--attach", "1x", "--report"], "different commands"),
+            (["--report", "--alloc"], "--alloc does not go with --report"),
+            (["--report"], "one database"),
+            (["--export", "svg"], "folded, pprof, callgrind, html"),
+            (["--merge"], "-o OUT"),
+            (["--core", "core"], "runs none"),
+        ]:
+            with self.subTest(words):
+                self.refused(*words, "touch", "ran", saying=saying)
+        self.refused(saying="no program")
+        self.refused("--attach", "me", saying="whole number")
+        self.assertEqual(os.listdir(self.folder), [])
+
+    def test_bad_usage_of_diff_is_trouble(self) -> None:
+        self.refused("--diff", "a", saying="OLD and NEW", status=2)
+        self.refused("--nonsense", "--diff", "a", "b", saying="--nonsense", status=2)
+        for condition in "", "old", "growth=", "growth=0.5x", "new,":
+            self.refused("--diff", "a", "b", "--fail-on", condition, saying="--fail-on", status=2)
+
+    def test_all_after_the_program_is_its_own(self) -> None:
+        words = ["--report", "-o", "--", "--help", "\udcff é"]
+        for separator in [], ["--"]:
+            result = self.ptstack(*QUICK, "--skip", "é*", *separator, "printf", "%s\n", *words,
+                                  env={"LC_ALL": "C"})
+            self.assertEqual(result.stdout.splitlines(), words)
+            self.assertEqual(self.value("SELECT options FROM runs"), "-q --only exit --skip 'é*'")
+
+
+class DatabaseName(TestCase):
+    def test_placeholders(self) -> None:
+        pid = self.ptstack("-q", "-o", "%h-%r-%p-%%p-%x.db", "sh", "-c", "echo $$",
+                           env={"PMI_RANK": "12"}).stdout.strip()
+        self.assertEqual(os.listdir(self.folder), [f"{socket.gethostname()}-12-{pid}-%p-%x.db"])
+
+    def test_rank_is_in_the_default(self) -> None:
+        self.ptstack(*QUICK, "true", env={"SLURM_PROCID": "1"})
+        self.ptstack(*QUICK, "true", env={"SLURM_PROCID": "0", "OMPI_COMM_WORLD_RANK": "2"})
+        self.ptstack(*QUICK, "true", env={"PMI_RANK": "../3"})
+        self.assertCountEqual(os.listdir(self.folder),
+                              ["contexts.1.db", "contexts.2.db", "contexts.db"])
+
+    def test_ranks_that_share_a_name_are_warned(self) -> None:
+        result = self.ptstack(*QUICK, "-o", "job.db", "true", env={"PMI_RANK": "1"})
+        self.assertIn("%r", result.stderr)
+
+    @needs("mpirun")
+    def test_mpirun(self) -> None:
+        self.command("mpirun", "-n", "4", PTSTACK, *QUICK, "true")
+        ranks = [f"contexts.{rank}.db" for rank in range(4)]
+        self.assertCountEqual(os.listdir(self.folder), ranks)
+        self.ptstack("--merge", *ranks, "-o", "contexts.db")
+        self.assertEqual(self.query("SELECT calls FROM stacks"), [(4,)])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,91 @@
+"""Commands that read several databases."""
+
+import unittest
+
+from example import ExampleCase
+
+
+class Diff(ExampleCase):
+    def diff(self, *words: str, status: int) -> str:
+        return " ".join(self.ptstack("--diff", *words, status=status).stdout.split())
+
+    def test_same(self) -> None:
+        self.assertIn("No differences", self.diff("contexts.db", "contexts.db", status=0))
+
+    def test_what_fails(self) -> None:
+        self.variant("fewer.db", "UPDATE context SET calls = 0 WHERE id = 6")
+        self.variant("double.db", "UPDATE context SET calls = 8 WHERE id = 6")
+        self.assertIn("New stacks: 1 0 -> 4 main;walk;walk;leaf",
+                      self.diff("fewer.db", "contexts.db", status=1))
+        for old, new, options, status in [
+            ("fewer", "contexts", "--fail-on=new", 1),
+            ("fewer", "contexts", "--fail-on=gone,growth=2x", 0),
+            ("fewer", "contexts", "--only=fsync", 0),
+            ("fewer", "contexts", "--only=leaf", 1),
+            ("fewer", "contexts", "--hide=leaf", 0),
+            ("fewer", "contexts", "--by=bytes", 0),
+            ("contexts", "fewer", "--fail-on=new", 0),
+            ("contexts", "fewer", "--fail-on=gone --fail-on=new", 1),
+            ("contexts", "double", "", 1),
+            ("contexts", "double", "--fail-on=growth=2x", 1),
+            ("contexts", "double", "--fail-on=growth=2.1x", 0),
+            ("double", "contexts", "--fail-on=growth=2x", 0),
+            ("contexts", "double", "--min-calls=8", 1),
+            ("contexts", "double", "--min-calls=9", 0),
+        ]:
+            with self.subTest(old=old, new=new, options=options):
+                self.diff(f"{old}.db", f"{new}.db", *options.split(), status=status)
+
+    def test_what_a_rebuild_renames(self) -> None:
+        for old, new, status in [
+            ("f::{lambda(int)#1}::operator()", "f::{lambda(int)#12}::operator()", 0),
+            ("f::$_0::operator()", "f::$_3::operator()", 0),
+            ("app::f::{closure#0}", "app::f::{closure#1}", 0),
+            ("main.f.func1", "main.f.func2.1", 0),
+            ("libz.so.1.2.13+0x1a40", "libz.so.1.3+0x2b00", 0),
+            ("libc-2.31.so+0x10", "libc.so.6+0x20", 0),
+            ("libz.so.1+0x10", "libm.so.1+0x10", 1),
+            ("sha1", "sha256", 1),
+            ("Box<1>::get", "Box<2>::get", 1),
+        ]:
+            with self.subTest(old):
+                rename = "UPDATE function SET name = '{}' WHERE name = 'walk'"
+                self.diff(self.variant("old.db", rename.format(old)),
+                          self.variant("new.db", rename.format(new)), status=status)
+
+    def test_trouble(self) -> None:
+        self.variant("cut.db", "UPDATE run SET complete = 0")
+        self.variant("shallow.db", "UPDATE run SET depth = 3")
+        for other, saying in ("cut.db", "incomplete"), ("shallow.db", "--depth"), ("no", "exist"):
+            self.refused("--diff", "contexts.db", other, saying=saying, status=2)
+            self.refused("--diff", other, "contexts.db", saying=saying, status=2)
+
+
+class Merge(ExampleCase):
+    def test_into_one_of_its_inputs(self) -> None:
+        self.ptstack("--merge", *["contexts.db"] * 256, "-o", "contexts.db")
+        self.assertEqual(self.stacks("malloc"), {"main;walk;fill;std::copy;malloc": 6 * 256})
+        self.assertEqual(self.value("SELECT count(*) FROM runs"), 256)
+        self.assertEqual(self.value("SELECT count(*) FROM runs", database="contexts.db.old"), 1)
+
+    def test_refuses_other_folding(self) -> None:
+        for column, option in ("depth", "--depth"), ("fold_recursion", "--fold-recursion"):
+            other = self.variant("other.db", f"UPDATE run SET {column} = 1")
+            self.refused("--merge", "contexts.db", other, "-o", "sum.db", saying=option)
+        self.assertFalse((self.folder / "sum.db").exists())
+
+    def test_unreached_across_test_programs(self) -> None:
+        (self.folder / "library.c").write_text(
+            "int first(void) { return 1; }\nint second(void) { return 2; }\n"
+            "int never(void) { return 3; }\n")
+        for name in "first", "second":
+            self.compile(f"int {name}(void); int main(void) {{ return !{name}(); }}", "library.c",
+                         name=name)
+            self.ptstack("-o", f"{name}.db", f"./{name}")
+        self.ptstack("--merge", "first.db", "second.db", "-o", "contexts.db")
+        self.assertEqual(self.query("SELECT DISTINCT function, line FROM unreached "
+                                    "WHERE file LIKE '%library.c'"), [("never", 3)])
+
+
+if __name__ == "__main__":
+    unittest.main()

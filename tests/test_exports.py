@@ -1,0 +1,129 @@
+"""Each format, as its real readers see it."""
+
+import html
+import os
+import re
+import unittest
+from pathlib import Path
+from xml.etree import ElementTree
+
+from example import ODD, TOTALS, ExampleCase
+from harness import ROOT, needs
+
+FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
+
+
+class Folded(ExampleCase):
+    def test_equals_the_view(self) -> None:
+        for weight in TOTALS:
+            rows = self.query(f"SELECT stack, {weight} FROM stacks WHERE {weight} > 0")
+            self.assertEqual(self.folded("--by", weight),
+                             {stack.replace("\n", r"\x0a").replace("\033", r"\x1b"): amount
+                              for stack, amount in rows})
+
+    @unittest.skipUnless(FLAMEGRAPH.exists(), "needs libdevel-nytprof-perl")
+    def test_flamegraph(self) -> None:
+        self.ptstack("--export", "folded", "-o", "folded")
+        result = self.command("perl", FLAMEGRAPH, "--minwidth=0", "folded")
+        self.assertEqual(result.stderr, "")
+        titles = [title.text or "" for title in
+                  ElementTree.fromstring(result.stdout).findall(".//{*}title")]
+        self.assertIn("all (5,000,000,054 samples, 100%)", titles)
+        self.assertIn("malloc (6 samples, 0.00%)", titles)
+
+
+@needs("go")
+class Pprof(ExampleCase):
+    def pprof(self, *words: str) -> str:
+        result = self.command("go", "tool", "pprof", *words, "profile")
+        self.assertEqual(result.stderr, "")
+        return " ".join(result.stdout.split())
+
+    def test_totals(self) -> None:
+        self.ptstack("--export", "pprof", "--by", "samples", "-o", "profile")
+        self.assertIn("of 100 total", self.pprof("-top"))
+        self.assertIn("of 5000000054 total", self.pprof("-top", "-sample_index=calls"))
+        self.assertIn("of 6000000000B total", self.pprof("-top", "-sample_index=bytes", "-unit=B"))
+
+    def test_inlining_lines_and_names(self) -> None:
+        self.variant("boxed.db", "UPDATE function SET name = 'Box<int>::walk', "
+                                 "symbol = 'Box<int>::walk' WHERE name = 'walk'")
+        self.ptstack("--export", "pprof", "boxed.db", "-o", "profile")
+        traces = self.pprof("-traces", "-lines")
+        self.assertIn("6 malloc std::copy include/algorithm:7 (inline) fill src/app.c:3 (inline) "
+                      "Box<int>::walk src/app.c:23 main src/app.c:53", traces)
+        self.assertIn(f"7 {ODD} src/app.c:30 [signal] leaf src/app.c:11", traces)
+
+
+@needs("callgrind_annotate")
+class Callgrind(ExampleCase):
+    def annotate(self, *words: str) -> str:
+        self.ptstack("--export", "callgrind", "-o", "profile")
+        result = self.command("callgrind_annotate", "--threshold=100", *words, "profile")
+        self.assertEqual(result.stderr, "")
+        return re.sub(r" +", " ", re.sub(r"\( *[\d.]+%\)|(?<=\d),", "", result.stdout))
+
+    def test_own_and_inclusive_costs(self) -> None:
+        own = self.annotate()
+        self.assertIn("5000000054 6000000000 100 PROGRAM TOTALS", own)
+        self.assertIn("5000000034 0 90 src/app.c:leaf", own)
+        self.assertIn(f" 7 0 0 src/app.c:{ODD}", own)
+        self.assertIn(" 16 6000000000 10 src/app.c:walk", self.annotate("--inclusive=yes"))
+
+    def test_annotates_the_source_of_a_real_run(self) -> None:
+        self.compile((ROOT / "docs/notes.c").read_text())
+        for options in [], ["--only", "write_note"]:
+            self.ptstack(*options, "./program")
+            text = self.annotate()
+            self.assertIn(f"{self.value('SELECT sum(calls) FROM functions')} PROGRAM TOTALS", text)
+            self.assertRegex(text, r'write_note\(file, "title\\n"\);\n.* => .*:write_note \(1x\)')
+
+
+@needs("chromium")
+class Page(ExampleCase):
+    def render(self, *words: str, address: str = "", script: str = "") -> str:
+        """The page's markup after it, and then the script, have run."""
+        page = self.folder / "page.html"
+        page.write_text(self.ptstack("--export", "html", *words).stdout
+                        + f"<script>{script}</script>")
+        dom = self.command(
+            "chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+            "--disable-background-networking", "--disable-component-update", "--disable-sync",
+            f"--user-data-dir={self.folder}/browser", *["--no-sandbox"] * (os.geteuid() == 0),
+            "--dump-dom", f"{page.as_uri()}#{address}").stdout
+        return dom[dom.index("<header>"):dom.index("</footer>")]
+
+    def frames(self, dom: str) -> list[str]:
+        return [html.unescape(name) for name in re.findall(r'<div [^>]*style=[^>]*>([^<]*)', dom)]
+
+    def test_names_stay_text_and_search_counts(self) -> None:
+        dom = self.render("--hide", "leaf", address="search=WALK")
+        self.assertCountEqual(self.frames(dom), ["all", "main", "[signal]", ODD, "walk", "walk",
+                                                 "fill", "std::copy", "malloc"])
+        self.assertNotIn("<b>", dom)
+        self.assertIn("Widths are calls", dom)
+        self.assertIn("12 calls (60.0% of the run)", dom)
+        self.assertEqual(dom.count('class="match"'), 2)
+
+    def test_click_zooms_and_gives_lines(self) -> None:
+        dom = self.render("--by", "samples", script="""
+            [...document.querySelectorAll("#graph div")].find(d => d.textContent == "leaf").click();
+            onhashchange();""")
+        self.assertEqual(self.frames(dom), ["all", "main", "leaf"])
+        self.assertIn("defined at src/app.c:10 · called from src/app.c:51 and elsewhere", dom)
+
+    def test_callers(self) -> None:
+        dom = self.render(address="callers=malloc")
+        self.assertEqual(self.frames(dom), ["malloc", "std::copy", "fill", "walk", "main"])
+
+    def test_deep_tree_is_pruned(self) -> None:
+        deep = self.variant("deep.db", """
+            WITH RECURSIVE n (id) AS (SELECT 10 UNION ALL SELECT id + 1 FROM n WHERE id < 100009)
+            INSERT INTO context SELECT id, id - 1, 4, 2, id - 5, 1, 0, 0 FROM n""")
+        dom = self.render(deep)
+        self.assertIn("5,000,100,054 in all", dom)
+        self.assertIn("Pruned: 50,010 frames", dom)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,60 @@
+"""The ready queries, in the stock shell."""
+
+import unittest
+
+from example import ExampleCase
+from harness import ROOT, needs
+
+
+@needs("sqlite3")
+class ReadyQueries(ExampleCase):
+    def rows(self, name: str, database: str = "contexts.db") -> list[str]:
+        sql = (ROOT / f"sql/queries/{name}.sql").read_text()
+        return self.command("sqlite3", "-readonly", database, input=sql).stdout.splitlines()
+
+    def test_each_is_tested_and_in_the_manual(self) -> None:
+        for path in (ROOT / "sql/queries").iterdir():
+            self.assertTrue(hasattr(self, f"test_{path.stem}"), path.name)
+            self.assertIn(f"`{path.name}`", (ROOT / "docs/schema.md").read_text())
+
+    def test_context_counts(self) -> None:
+        self.assertEqual(self.rows("context_counts"), ["8|7|5|5000000054"])
+
+    def test_contexts_by_function(self) -> None:
+        self.assertEqual(self.rows("contexts_by_function")[:2],
+                         ["leaf|app|3|5000000034", "walk|app|2|6"])
+
+    def test_contexts_by_call_site(self) -> None:
+        twice = self.variant("twice.db", "INSERT INTO context VALUES (10, 5, 4, 2, 4, 5, 0, 0)")
+        self.assertEqual(self.rows("contexts_by_call_site", twice)[0],
+                         "walk|app+0x834|src/app.c|21|walk|2|9")
+
+    def test_depth(self) -> None:
+        even = self.variant("even.db", "UPDATE context SET calls = 10 WHERE calls > 0")
+        self.assertEqual(self.rows("depth", even),
+                         ["1|1|10|12.5", "2|3|30|50.0", "3|2|20|75.0", "4|2|20|100.0"])
+
+    def test_coverage(self) -> None:
+        skewed = self.variant("skewed.db", "UPDATE context SET calls = CASE id WHEN 1 THEN 40 "
+                                           "WHEN 8 THEN 0 WHEN 9 THEN 0 ELSE 10 END")
+        self.assertEqual(self.rows("coverage", skewed), ["50|2|7", "90|6|7", "99|7|7"])
+
+    def test_recursion(self) -> None:
+        mutual = self.variant("mutual.db", "INSERT INTO context VALUES (10, 6, 4, 2, 5, 5, 0, 0)")
+        self.assertEqual(self.rows("recursion", mutual), ["walk|2|9|5"])
+
+    def test_growth(self) -> None:
+        longer = self.variant("longer.db", "INSERT INTO save VALUES (1, 2.5, 6000000000, 11)")
+        self.assertEqual(self.rows("growth", longer)[-1], "1|2.5|6000000000|11|2")
+
+    def test_return_addresses(self) -> None:
+        rows = self.rows("return_addresses")
+        self.assertIn("7|malloc|6|app+0x8fc app+0x14b4", rows)
+        self.assertIn("6|leaf|4|app+0x834 app+0x14b4", rows)
+
+    def test_unreached_by_file(self) -> None:
+        self.assertEqual(self.rows("unreached_by_file"), ["src/app.c|2|1"])
+
+
+if __name__ == "__main__":
+    unittest.main()

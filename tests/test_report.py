@@ -1,0 +1,128 @@
+"""--report, and the filters that all reading commands share."""
+
+import fcntl
+import os
+import pty
+import re
+import struct
+import termios
+import unittest
+from contextlib import suppress
+
+from example import ODD, ExampleCase
+
+
+class Report(ExampleCase):
+    def section(self, heading: str, *words: str) -> list[str]:
+        """The rows under a heading, with single spaces."""
+        text = self.ptstack("--report", *words).stdout
+        self.assertNotIn("\033", text)
+        rows = text.split(f"\n{heading}")[1].split("\n\n")[0].splitlines()[1:]
+        return [" ".join(row.split()) for row in rows]
+
+    def on_terminal(self, *words: str, **env: str) -> str:
+        ours, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 60, 0, 0))
+        self.ptstack(*words, stdout=theirs, env={"TERM": "xterm", "NO_COLOR": "", **env})
+        os.close(theirs)
+        text = b""
+        with suppress(OSError):
+            while True:
+                text += os.read(ours, 4096)
+        os.close(ours)
+        return text.decode()
+
+    def test_summary_and_tops(self) -> None:
+        self.assertIn("5000000054 calls, 6000000000 bytes, 100 samples in 9 contexts",
+                      self.ptstack("--report").stdout)
+        self.assertEqual(self.section("Top functions", "--top", "2"),
+                         ["5000000034 100.0% leaf", f"7 0.0% {ODD}"])
+        self.assertEqual(self.section("Top stacks", "contexts.db", "--by", "samples"),
+                         ["90 90.0% main;leaf", "10 10.0% main;walk;fill;std::copy;malloc"])
+
+    def test_stored_and_computed_tops_agree(self) -> None:
+        for heading in "Top functions", "Top stacks":
+            self.assertCountEqual(self.section(heading), self.section(heading, "--only", "*"))
+
+    def test_tree(self) -> None:
+        self.assertEqual(self.section("Tree", "--tree", "--by", "samples", "--top", "3"),
+                         ["100 100.0% 0 main", "90 90.0% 90 leaf", "10 10.0% 0 walk",
+                          "and 3 more; --top N shows more"])
+
+    def test_callers_with_lines(self) -> None:
+        self.assertEqual(self.section("Paths to", "--callers", "l?af"),
+                         ["5000000030 100.0% main;leaf", "5000000000 from src/app.c:51",
+                          "30 from src/app.c:52", "4 0.0% main;walk;walk;leaf",
+                          "4 from src/app.c:22"])
+
+    def test_line_is_that_of_the_nearest_caller_shown(self) -> None:
+        for hidden, rows in [
+            (["std::*"], ["6 100.0% main;walk;fill;malloc", "6 from src/app.c:3"]),
+            (["std::*", "fill"], ["6 100.0% main;walk;malloc", "6 from src/app.c:23"]),
+            (["std::*", "fill", "walk"], ["6 100.0% main;malloc", "6 from src/app.c:53"]),
+        ]:
+            options = [f"--hide={glob}" for glob in hidden]
+            self.assertEqual(self.section("Paths to", "--callers", "malloc", *options), rows)
+
+    def test_callees_of_an_inlined_function(self) -> None:
+        self.assertEqual(self.section("Paths through", "--callees", "fill"),
+                         ["6 100.0% main;walk;fill;std::copy;malloc"])
+
+    def test_callers_in_a_part_of_a_large_tree(self) -> None:
+        large = self.variant("large.db", """
+            WITH RECURSIVE n (id) AS (SELECT 10 UNION ALL SELECT id + 1 FROM n WHERE id < 1000)
+            INSERT INTO context SELECT id, id - 1, 4, 2, id - 5, 1, 0, 0 FROM n""")
+        self.assertEqual(self.section("Paths to", large, "--callers", "leaf"),
+                         self.section("Paths to", "--callers", "leaf"))
+
+    def test_fits_a_terminal(self) -> None:
+        for words in [], ["--tree", "--callees", "leaf"]:
+            text = self.on_terminal("--report", *words)
+            self.assertIn("\033[1m", text)
+            plain = re.sub("\033\\[(0|1|36)m", "", text)
+            self.assertEqual(plain, self.on_terminal("--report", *words, NO_COLOR="1"))
+            self.assertNotIn("\033", plain)
+            self.assertLessEqual(max(map(len, plain.splitlines())), 60)
+        self.assertIn(f"main;leaf;[signal];{ODD}", "".join(plain.split()))
+
+    def test_questions_with_no_answer(self) -> None:
+        self.refused("--report", "--callers", "lead", saying="'lead'")
+        self.refused("--report", "--callees", "lead", saying="'lead'")
+        self.refused("--export", "folded", "--only", "lead", saying="'lead'")
+        self.refused("--report", "--hide", "*", saying="--hide")
+        self.variant("plain.db", "UPDATE function SET bytes = 0")
+        self.refused("--report", "plain.db", "--by", "bytes", saying="--alloc")
+
+    def test_samples_stand_in_for_missing_calls(self) -> None:
+        sampled = self.variant("sampled.db", "UPDATE function SET calls = 0, bytes = 0")
+        self.assertEqual(self.section("Top functions by samples", sampled)[0], "90 90.0% leaf")
+
+
+class Filters(ExampleCase):
+    def test_only(self) -> None:
+        self.assertEqual(self.folded("--only", "walk", "--only", "main"),
+                         {"main": 1, "main;walk": 2, "main;walk;walk": 4})
+
+    def test_hiding_merges_stacks_and_drops_calls(self) -> None:
+        self.assertEqual(self.folded("--hide", "walk", "--hide", "[signal]"),
+                         {"main": 1, "main;leaf": 5_000_000_034, f"main;leaf;{ODD}": 7,
+                          "main;fill;std::copy;malloc": 6})
+
+    def test_hidden_bytes_go_to_the_caller(self) -> None:
+        for hidden, stack in [
+            (["libc.so*"], "main;walk;fill;std::copy"),
+            (["/lib/*", "include/*"], "main;walk;fill"),
+            (["malloc", "algorithm", "fill"], "main;walk"),
+            (["app.c"], "std::copy;malloc"),
+            (["*"], "[hidden]"),
+        ]:
+            options = [f"--hide={glob}" for glob in hidden]
+            self.assertEqual(self.folded("--by", "bytes", *options), {stack: 6_000_000_000})
+
+    def test_only_sees_what_hiding_left(self) -> None:
+        self.assertEqual(self.folded("--by=samples", "--hide=*c*o*", "--only=fill"),
+                         {"main;walk;fill": 10})
+
+
+if __name__ == "__main__":
+    unittest.main()

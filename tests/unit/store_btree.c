@@ -1,0 +1,124 @@
+/* SQLite itself judges the pages that we write. */
+#include "store/format.h"
+#include "store/write/btree.h"
+#include "tests/unit/store_support.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum {
+	TABLE_ROOT = 2,
+	INDEX_ROOT = 3,
+	WIDE_COLUMNS = 10
+};
+
+static void begin_file(PageFile *file, const char *path)
+{
+	sqlite3 *db;
+	sqlite3_int64 size;
+	sqlite3_open(":memory:", &db);
+	g_assert_cmpint(
+		sqlite3_exec(db,
+			     "PRAGMA page_size = 4096;"
+			     "CREATE TABLE t (id INTEGER PRIMARY KEY, a, b, c, d, e, f, g, h, i);"
+			     "CREATE INDEX x ON t (a, b, c, d, e, f, g, h, i)",
+			     NULL, NULL, NULL),
+		==, SQLITE_OK);
+	void *image = sqlite3_serialize(db, "main", &size, 0);
+	page_file_begin(file, open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600), image, size);
+	sqlite3_free(image);
+	sqlite3_close(db);
+}
+
+/* Each row has one value in all its columns. The values must be ascending. */
+static void end_file(PageFile *file, const int64_t *values, size_t count)
+{
+	Btree *table = btree_begin(file, TABLE_ROOT, BTREE_ROWID_TABLE);
+	Btree *index = btree_begin(file, INDEX_ROOT, BTREE_INDEX);
+	for (size_t i = 0; i < count; i++) {
+		int64_t row[WIDE_COLUMNS + 1];
+		for (size_t column = 1; column < WIDE_COLUMNS; column++)
+			row[column] = values[i];
+		row[0] = row[WIDE_COLUMNS] = i + 1;
+		btree_append(table, row, WIDE_COLUMNS);
+		btree_append(index, row + 1, WIDE_COLUMNS);
+	}
+	btree_end(table);
+	btree_end(index);
+	g_assert_cmpint(page_file_end(file), ==, 0);
+	close(file->fd);
+}
+
+static void test_values(void)
+{
+	g_autoptr(GArray) values = g_array_new(FALSE, FALSE, sizeof(int64_t));
+	g_array_append_vals(values, (int64_t[]){ BTREE_NULL, INT64_MIN + 1, -1 }, 3);
+	g_autoptr(GString) expected = g_string_new("\n-9223372036854775807\n-1\n");
+	for (int bit = 0; bit < 63; bit++) {
+		for (int64_t value = (INT64_C(1) << bit) - 1; value <= INT64_C(1) << bit; value++) {
+			g_array_append_val(values, value);
+			g_string_append_printf(expected, "%" G_GINT64_FORMAT "\n", value);
+		}
+	}
+	g_autofree char *path = scratch_path("values.db");
+	PageFile file;
+	begin_file(&file, path);
+	end_file(&file, (int64_t *)values->data, values->len);
+	ASSERT_SOUND(path);
+	ASSERT_ROWS(path, "SELECT i FROM t NOT INDEXED", expected->str);
+	ASSERT_ROWS(path, "SELECT i FROM t INDEXED BY x ORDER BY a", expected->str);
+}
+
+static void write_large_values(PageFile *file, size_t count)
+{
+	g_autofree int64_t *values = g_new(int64_t, count);
+	for (size_t i = 0; i < count; i++)
+		values[i] = (INT64_C(1) << 40) + i;
+	end_file(file, values, count);
+}
+
+static void check_counts(size_t first, size_t last)
+{
+	g_autofree char *path = scratch_path("counts.db");
+	for (size_t count = first; count <= last; count++) {
+		PageFile file;
+		begin_file(&file, path);
+		write_large_values(&file, count);
+		ASSERT_SOUND(path);
+		g_autofree char *expected = g_strdup_printf("%zu\n", count);
+		ASSERT_ROWS(path, "SELECT count(*) FROM t", expected);
+	}
+}
+
+/* The last row falls at each place of a leaf, and around the filling of the first interior page. */
+static void test_page_boundaries(void)
+{
+	check_counts(0, 100);
+	check_counts(2050, 2200);
+}
+
+static void test_lock_page(void)
+{
+	g_autofree char *path = scratch_path("sparse.db");
+	PageFile file;
+	begin_file(&file, path);
+	file.page_count = (1 << 30) / FORMAT_PAGE_SIZE - 5;
+	write_large_values(&file, 1000);
+	ASSERT_ROWS(path, "SELECT count(i) FROM t NOT INDEXED; SELECT count(*) FROM t WHERE a > 0",
+		    "1000\n1000\n");
+
+	char page[FORMAT_PAGE_SIZE], zeros[FORMAT_PAGE_SIZE] = { 0 };
+	int fd = open(path, O_RDONLY);
+	g_assert_cmpint(pread(fd, page, sizeof page, 1 << 30), ==, sizeof page);
+	g_assert_cmpmem(page, sizeof page, zeros, sizeof zeros);
+	close(fd);
+}
+
+int main(int argc, char **argv)
+{
+	g_test_init(&argc, &argv, NULL);
+	g_test_add_func("/btree/values", test_values);
+	g_test_add_func("/btree/page-boundaries", test_page_boundaries);
+	g_test_add_func("/btree/lock-page", test_lock_page);
+	return g_test_run();
+}
