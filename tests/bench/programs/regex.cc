@@ -3,6 +3,7 @@
 #include <regex>
 #include <string>
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it is only ever compiled.
 int main(int argc, char **argv)
 {
 	std::regex pattern(argv[argc - 1]);
