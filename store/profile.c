@@ -226,12 +226,6 @@ void profile_set_run(Profile *profile, const ProfileRun *run)
 	profile_append_run(profile, run);
 }
 
-bool profile_is_folded(const Profile *profile)
-{
-	const ProfileRun *run = (const ProfileRun *)profile->runs->data;
-	return profile->runs->len > 0 && (run->fold_recursion || run->depth);
-}
-
 void profile_add_growth(Profile *profile, double seconds)
 {
 	SaveRow row = { 1, seconds, profile->totals[WEIGHT_CALLS], profile->contexts.count };

@@ -76,9 +76,8 @@ uint32_t profile_context_count(const Profile *profile);
 void profile_add_weight(Profile *profile, uint32_t context, Weight weight, uint64_t amount);
 
 /*
- * Calls between two machine functions. Folding sends calls to contexts whose parent is not the real
- * caller, so in a run that folds or cuts its stacks every call is given here too, with `caller` 0
- * for a root. In other runs the tree tells the edges.
+ * Calls between two machine functions, with `caller` 0 for a root. The tree cannot tell them: folding,
+ * or a cycle of tail jumps, sends a call to a context whose parent is not its caller.
  */
 void profile_add_edge(Profile *profile, uint32_t caller, uint32_t callee, uint64_t calls);
 

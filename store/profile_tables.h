@@ -87,9 +87,6 @@ uint64_t *profile_sum_by(const Profile *profile, Weight weight, const uint32_t *
 uint32_t profile_append_run(Profile *profile, const ProfileRun *run);
 uint32_t profile_add_run_thread(Profile *profile, uint32_t run, int pid, int tid, const char *name);
 
-/* Whether a context's parent may be another than its caller, so that `edges` is filled. */
-bool profile_is_folded(const Profile *profile);
-
 static inline const char *profile_text(const Profile *profile, uint32_t string)
 {
 	return strings_text(&profile->strings, string);

@@ -170,6 +170,13 @@ static bool is_outermost(const GoFunction *function)
 	return function->flags & FLAG_TOP_FRAME || strcmp(function->name, "_rt0_amd64") == 0;
 }
 
+/* These start a thread, or leave the goroutine for the scheduler, which never returns to them. */
+static bool starts_afresh(const GoFunction *function)
+{
+	return g_str_has_prefix(function->name, "runtime.clone") || g_str_has_prefix(function->name, "runtime.mcall") ||
+	       g_str_has_prefix(function->name, "runtime.morestack");
+}
+
 UnwindRule go_table_rule(const GoTable *table, uint64_t address, bool is_return)
 {
 	uint64_t instruction = address - is_return;
@@ -178,9 +185,9 @@ UnwindRule go_table_rule(const GoTable *table, uint64_t address, bool is_return)
 
 	if (is_outermost(function))
 		return (UnwindRule){ .kind = UNWIND_OUTERMOST };
-	/* What such a function calls runs on another stack, whose first frame it is. */
+	/* What such a function calls runs on another stack, from which its caller cannot be found. */
 	if (function->flags & FLAG_WRITES_STACK_POINTER && address != function->address)
-		return (UnwindRule){ .kind = is_return ? UNWIND_OUTERMOST : UNWIND_UNKNOWN };
+		return (UnwindRule){ .kind = is_return && starts_afresh(function) ? UNWIND_OUTERMOST : UNWIND_UNKNOWN };
 
 	Runs runs = runs_of(table, function);
 

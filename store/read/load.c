@@ -273,8 +273,7 @@ bool load_everything(Profile *profile, Database *database, GError **error)
 	g_auto(Loader) loader;
 	loader_init(&loader, profile, database, NULL);
 	load_code_and_tree(&loader);
-	if (profile_is_folded(profile))
-		load_edges(&loader);
+	load_edges(&loader);
 	load_points(&loader);
 	load_threads(&loader);
 	load_skips(&loader);

@@ -3,6 +3,7 @@
 #include "store/format.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <unistd.h>
 
@@ -78,8 +79,12 @@ int page_file_end(PageFile *file)
 
 static void flush_batch(Btree *tree)
 {
-	write_at(tree->file, tree->batch, tree->batch_count * PAGE,
-		 (off_t)(tree->batch_start - 1) * PAGE);
+	off_t offset = (off_t)(tree->batch_start - 1) * PAGE;
+
+	write_at(tree->file, tree->batch, tree->batch_count * PAGE, offset);
+	/* The disk works while the next pages are made, so that little is left for the final sync. */
+	if (tree->batch_count == BATCH_PAGES)
+		sync_file_range(tree->file->fd, offset, sizeof tree->batch, SYNC_FILE_RANGE_WRITE);
 	tree->batch_count = 0;
 }
 

@@ -116,7 +116,6 @@ void bulk_tables_write(PageFile *file, GHashTable *root_pages, Profile *profile,
 	Writer writer = { file, root_pages, profile, { NULL } };
 	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
 		writer.weights[weight] = profile_weights(profile, weight);
-	totals_derive_edges(profile);
 	write_edges(&writer);
 	write_contexts(&writer);
 	write_context_indexes(&writer);

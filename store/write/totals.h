@@ -10,6 +10,3 @@ typedef struct {
 
 /* By function. The caller frees it. */
 FunctionTotals *totals_by_function(const Profile *profile);
-
-/* Fills the profile's edges from its tree, unless it is folded and so has them already. */
-void totals_derive_edges(Profile *profile);

@@ -191,7 +191,6 @@ static void test_stripped_go(void)
 {
 	static const char *const roots[] = { "runtime.mstart",	    "runtime.rt0_go",
 					     "runtime.mcall",	    "runtime.morestack",
-					     "runtime.systemstack", "runtime.asmcgocall",
 					     "runtime.clone" };
 
 	if (lacks("go"))
@@ -206,6 +205,8 @@ static void test_stripped_go(void)
 	g_assert_cmpint(rule_for_return(binary, goexit->address + 1).kind, ==, UNWIND_OUTERMOST);
 	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++)
 		g_assert_cmpint(rule_after_call(binary, roots[i]).kind, ==, UNWIND_OUTERMOST);
+	g_assert_cmpint(rule_after_call(binary, "runtime.systemstack").kind, ==, UNWIND_UNKNOWN);
+	g_assert_cmpint(rule_after_call(binary, "runtime.asmcgocall").kind, ==, UNWIND_UNKNOWN);
 	g_assert_cmpint(rule_after_call(binary, "runtime.sigtramp").kind, ==, UNWIND_FRAME);
 	assert_frame(rule_at(binary, function_named(binary, "runtime.mcall")->address), RSP, 8);
 	g_assert_cmpint(rule_after_call(binary, "main.big").offset, >, 8192 * 8);

@@ -50,6 +50,7 @@ static uint32_t call(Profile *profile, uint32_t parent, uint32_t from, uint32_t 
 {
 	uint32_t context = profile_add_context(profile, parent, from, callee);
 	profile_add_weight(profile, context, WEIGHT_CALLS, calls);
+	profile_add_edge(profile, parent ? profile_context(profile, parent).function : 0, callee, calls);
 	return context;
 }
 
@@ -197,9 +198,9 @@ static void test_folded_edges(void)
 	Profile *p = profile_new();
 	profile_add_module(p, "/opt/app", NULL);
 	uint32_t even = app_function(p, "even", 10), odd = app_function(p, "odd", 20);
-	call(p, call(p, 0, 0, even, 6), site(p, 11, false), odd, 5);
-	profile_add_edge(p, 0, even, 1);
-	profile_add_edge(p, even, odd, 5);
+	uint32_t root = call(p, 0, 0, even, 1);
+	call(p, root, site(p, 11, false), odd, 5);
+	profile_add_weight(p, root, WEIGHT_CALLS, 5);
 	profile_add_edge(p, odd, even, 5);
 	profile_set_run(p, &(ProfileRun){ .fold_recursion = true, .exit_status = -1 });
 	g_autofree char *path = scratch_path("folded.db");

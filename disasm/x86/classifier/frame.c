@@ -162,7 +162,11 @@ static bool execute(Frame *frame, const Meaning *meaning)
 		return true;
 	case X86_INS_MOV:
 	case X86_INS_MOVABS:
-		write_operand(frame, first, right);
+		/* gcc aligns to 256 or 65536 by clearing the low part. */
+		if (first->reg == RSP && first->size <= sizeof(uint16_t) && second->kind == OPERAND_IMMEDIATE && second->value == 0)
+			realign(frame);
+		else
+			write_operand(frame, first, right);
 		return true;
 	case X86_INS_XCHG:
 		if (first->kind != OPERAND_GENERAL || second->kind != OPERAND_GENERAL)
