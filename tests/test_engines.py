@@ -1,0 +1,52 @@
+"""The engines agree with each other, and the walk with the calls and returns that were made."""
+
+import re
+
+import recording
+from harness import needs
+from recording import ENGINES, workload
+
+
+class SameContexts(recording.TestCase):
+    def compare(self, engines: tuple[str, ...], options: list[str], *command: str) -> None:
+        results = []
+        for engine in engines:
+            self.record(["--engine", engine, *options], *command)
+            self.assertEqual(self.value("SELECT engine FROM runs"), engine)
+            results.append(self.contexts())
+        for other in results[1:]:
+            self.assert_same_counts(other, results[0])
+
+    def test_sqlite(self) -> None:
+        """With one row, as a trap takes microseconds. The random programs cover hot code."""
+        self.compare(("probe", "trap"), [], str(workload("sqlite")), "0")
+
+    def test_all_three(self) -> None:
+        self.build("variety.c", "-lm")
+        self.compare(ENGINES, [], "./program")
+
+
+class Oracle(recording.TestCase):
+    def verify(self, source: str) -> tuple[int, int]:
+        errors = self.record(["--engine", "step", "--verify", source], "./program")
+        [counts] = re.findall(r"right at (\d+) .* wrong at (\d+) .* know at (\d+)", errors)
+        right, wrong, unknown = map(int, counts)
+        self.assertEqual(wrong, 0)
+        self.assertGreater(right, 20000)
+        return right, unknown
+
+    def test_cfi_at_every_instruction(self) -> None:
+        self.build("variety.c", "-static", "-lm")
+        right, unknown = self.verify("cfi")
+        self.assertLess(unknown, right / 200)
+
+    def test_classifier_at_every_instruction(self) -> None:
+        self.build("variety.c", "-static", "-lm", "-fstack-clash-protection", "-fcf-protection")
+        right, unknown = self.verify("classifier")
+        self.assertLess(unknown, right / 200)
+
+    @needs("clang")
+    def test_classifier_with_frame_pointers(self) -> None:
+        self.build("variety.c", "-static", "-lm", "-fno-omit-frame-pointer", compiler="clang")
+        right, unknown = self.verify("classifier")
+        self.assertLess(unknown, right / 200)

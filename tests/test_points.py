@@ -1,0 +1,69 @@
+"""--at and --blocks."""
+
+import re
+
+import recording
+from harness import needs
+
+ROUNDS = {"probe": 20000, "trap": 10, "step": 2}
+
+
+class Points(recording.TestCase):
+    def at(self, text: str) -> str:
+        return f"lines.c:{self.line_of('lines.c', text)}"
+
+    def hits(self, point: str) -> dict[str, int]:
+        return {stack[stack.index(";main") + 1:]: hits for stack, hits in self.query(
+            "SELECT stack, sum(hits) FROM points WHERE point = ? GROUP BY stack", point)}
+
+    def check_lines(self, *options: str, engine: str = "probe") -> None:
+        inlined, looped, flags = map(self.at, ("inlined line", "in a loop", "with live flags"))
+        n = ROUNDS[engine]
+        self.record(["--engine", engine, "--at", inlined, "--at", looped, "--at", flags, *options],
+                    "./program", str(n))
+        self.assertEqual(self.hits(inlined), {"main;add_odd": n / 2, "main;twice;add_odd": n})
+        self.assertEqual(self.hits(looped), {"main;in_red_zone": 12 * n})
+        self.assertEqual(self.hits(flags), {"main;in_red_zone": n})
+        places = self.query("SELECT DISTINCT file, line FROM points WHERE point = ?", flags)
+        self.assertEqual(places,
+                         [(str(recording.PROGRAMS / "lines.c"), int(flags.partition(":")[2]))])
+
+    def test_each_engine(self) -> None:
+        self.build("lines.c", "-static")
+        for engine in ROUNDS:
+            with self.subTest(engine):
+                self.check_lines(engine=engine)
+                self.assertEqual(self.stacks("twice"), {"main;twice": ROUNDS[engine]})
+
+    def test_unoptimised(self) -> None:
+        self.build("lines.c", "-O0")
+        self.check_lines()
+
+    @needs("clang")
+    def test_clang(self) -> None:
+        self.build("lines.c", compiler="clang")
+        self.check_lines()
+
+    def test_in_functions_that_are_not_counted(self) -> None:
+        self.build("lines.c")
+        self.check_lines("--skip", "*")
+        self.assertEqual(self.value("SELECT sum(calls) FROM contexts"), 0)
+
+    def test_with_blocks_and_at_probe_speed(self) -> None:
+        self.build("lines.c")
+        self.check_lines("--blocks", "in_red_zone", "--blocks", "twice")
+        self.assertEqual(self.hits("in_red_zone+0x0"), {"main;in_red_zone": ROUNDS["probe"]})
+        errors = self.record(["--stats", "--blocks", "in_red_zone",
+                              "--at", self.at("inlined line")], "./program", "100000")
+        self.assertLess(int(re.findall(r"(\d+) stops", errors)[0]), 1000)
+
+    def test_line_with_no_code_names_the_nearest(self) -> None:
+        self.build("lines.c")
+        line = self.line_of("lines.c", "no code")
+        self.refused("-q", "--at", f"lines.c:{line}", "./program",
+                     saying=f"no code.*lines.c:({line - 1}|{line + 1})$")
+
+    def test_unknown_file_or_function(self) -> None:
+        self.build("lines.c")
+        self.refused("-q", "--at", "ines.c:12", "./program", saying="ines.c:12")
+        self.refused("-q", "--blocks", "absent", "./program", saying="'absent' matched no")

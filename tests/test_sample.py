@@ -1,0 +1,59 @@
+"""--sample: every sample has the right callers, wherever it lands."""
+
+import recording
+from harness import needs
+
+NO_CFI = "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"
+STACKS = {"round_of_calls": "main;round_of_calls",
+          "left": "main;round_of_calls;left",
+          "right": "main;round_of_calls;right",
+          "leaf_of_left": "main;round_of_calls;left;leaf_of_left",
+          "leaf_of_right": "main;round_of_calls;right;leaf_of_right"}
+TAIL_JUMPS = """
+    #include <time.h>
+    volatile long sum;
+    __attribute__((noinline)) void leaf(void) { sum += 1; }
+    __attribute__((noinline)) void onward(void) { sum += 2; leaf(); }
+    int main(void) {
+        while (clock() < CLOCKS_PER_SEC / 2)
+            for (int i = 0; i < 1000000; i++) onward();
+    }
+"""
+
+
+class Sample(recording.TestCase):
+    def check_callers(self, *options: str, milliseconds: int = 400) -> None:
+        """How many samples there are depends on the kernel: without perf, one for each tick."""
+        self.ptstack("-q", "--sample", "10000", *options, "./program", str(milliseconds))
+        total = 0
+        for function, stack in STACKS.items():
+            found = self.stacks(function, weight="samples")
+            self.assertLessEqual(set(found), {stack})
+            total += sum(found.values())
+        self.assertEqual(self.truncated_share("samples"), 0)
+        self.assertGreater(total, max(20, self.value("SELECT sum(samples) FROM contexts") / 2))
+        self.assertEqual(self.query("SELECT stack FROM stacks WHERE samples > 0 AND "
+                                    "(stack GLOB '*[[]*' OR stack GLOB '*program+0x*')"), [])
+        self.assertGreater(self.value("SELECT sample_hz FROM runs"), 0)
+
+    def test_alone_without_cfi(self) -> None:
+        self.build("busy.c", *NO_CFI)
+        self.check_callers("--skip", "*", milliseconds=1100)
+        self.assertEqual(self.value("SELECT sum(calls) FROM contexts"), 0)
+
+    @needs("clang")
+    def test_alone_with_frame_pointers(self) -> None:
+        self.build("busy.c", *NO_CFI, "-fno-omit-frame-pointer", compiler="clang")
+        self.check_callers("--skip", "*")
+
+    def test_beside_exact_counts(self) -> None:
+        self.build("busy.c", *NO_CFI)
+        self.check_callers()
+        [rounds] = self.stacks("round_of_calls").values()
+        for leaf in "leaf_of_left", "leaf_of_right":
+            self.assertEqual(self.stacks(leaf), {STACKS[leaf]: rounds * 1000000})
+
+    def test_tail_caller_is_kept(self) -> None:
+        self.compile(TAIL_JUMPS)
+        self.ptstack("-q", "--sample", "5000", "./program")
+        self.assertEqual(set(self.stacks("leaf", weight="samples")), {"main;onward;leaf"})
