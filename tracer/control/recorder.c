@@ -6,6 +6,7 @@
 #include <x86intrin.h>
 
 #include "tracer/control/crash.h"
+#include "tracer/control/idle.h"
 #include "tracer/control/saving.h"
 #include "tracer/control/signals.h"
 #include "tracer/control/system_calls.h"
@@ -120,8 +121,11 @@ static void handle_stop_of(Thread *thread)
 	case STOP_SYSCALL:
 		system_calls_handle(thread);
 		break;
-	case STOP_FORK:
 	case STOP_VFORK:
+		/* It cannot be parked until its child has run exec, and the stubs may go before. */
+		signals_leave_stubs(thread);
+		G_GNUC_FALLTHROUGH;
+	case STOP_FORK:
 		thread_forked(thread);
 		break;
 	default:
@@ -249,6 +253,8 @@ static void handle_stops(Recorder *recorder)
 	while (has_work(recorder)) {
 		Stop stop;
 
+		if (recorder->exclusive == 0)
+			idle_until_stop(recorder, &ticked);
 		if (tracee_next_stop(recorder->exclusive, &stop))
 			handle_stop(recorder, &stop);
 		else if (errno != EINTR)

@@ -8,7 +8,8 @@ typedef struct Recorder Recorder;
 
 /* What is to happen once all of a team's threads are parked. */
 typedef enum {
-	GOAL_RUN, /* nothing: they are not being parked */
+	GOAL_RUN,   /* nothing: they are not being parked */
+	GOAL_PAUSE, /* the signals that they hold are delivered, and no more */
 	GOAL_ACTIVATE,
 	GOAL_RELEASE,
 } Goal;
@@ -20,7 +21,7 @@ typedef struct {
 	GPtrArray *threads;
 	Goal goal;
 	bool is_active; /* it has been furnished and armed */
-	bool is_attaching;
+	bool is_attaching, has_just_execed;
 } Team;
 
 /* As rt_sigaction takes it. */
@@ -41,10 +42,14 @@ typedef struct {
 	uint64_t shown_pc, resume_pc; /* 0 unless it interrupted a moved instruction */
 } HandlerFrame;
 
-/* A wait that was interrupted, and that goes on with what is left of its timeout. */
+/* A wait that was interrupted, and that goes on with what is left of it. */
 typedef struct {
-	bool is_pending, is_shortened;
-	uint64_t timeout; /* the argument as the program gave it */
+	bool is_pending, is_running; /* before the call is made again, and during it */
+	int64_t since;		     /* microseconds */
+	int64_t deadline;	     /* of a socket's timeout, or 0 */
+	uint64_t timeout;	     /* the argument as the program gave it */
+	uint64_t return_address;     /* in the program's own code */
+	uint64_t done;		     /* bytes that a transfer has moved already */
 } Restart;
 
 typedef struct {
@@ -62,7 +67,8 @@ typedef struct {
 	HandlerFrame entering;
 	GArray *handlers; /* HandlerFrame */
 
-	int watched_syscall; /* the number of one whose result matters, or -1 */
+	int watched_syscall;	      /* the number of one whose result matters, or -1 */
+	SignalAction new_trap_action; /* that a watched rt_sigaction is setting */
 	Restart restart;
 	struct Stepper *stepper;
 	struct Sampler *sampler;

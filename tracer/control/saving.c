@@ -7,6 +7,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "tracer/control/crash.h"
 #include "tracer/control/threads.h"
 #include "tracer/failure.h"
 #include "tracer/inventory/naming.h"
@@ -93,8 +94,10 @@ void saving_start(Recorder *recorder)
 
 	pid_t saver = fork();
 
-	if (saver == 0)
+	if (saver == 0) {
+		crash_stop_catching();
 		_exit(!save(recorder));
+	}
 	recorder->saver = MAX(saver, 0);
 }
 

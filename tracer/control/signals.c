@@ -136,6 +136,19 @@ void signals_leave_stubs(Thread *thread)
 		tracee_resend(tracee, &g_array_index(held, siginfo_t, i));
 }
 
+/* Whether all threads are to be parked, and so out of the stubs, when the signal is delivered. */
+static bool needs_stillness(const Thread *thread)
+{
+	static const uint64_t dumps_core = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) |
+					   SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |
+					   SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGQUIT);
+
+	if (!thread->has_handler)
+		return dumps_core & SIGNAL_BIT(thread->signal.si_signo);
+	/* A thread that runs into a trap of ours while it blocks the signal drops the handler. */
+	return thread->signal.si_signo == SIGTRAP && thread->team->threads->len > 1;
+}
+
 static void deliver(Thread *thread, const siginfo_t *signal)
 {
 	bool is_trap = signal->si_signo == SIGTRAP;
@@ -147,13 +160,12 @@ static void deliver(Thread *thread, const siginfo_t *signal)
 	if (signal_is_fault(signal)) {
 		deliver_fault(thread, *signal);
 	} else if (thread->has_handler) {
-		waits_abandon(thread);
 		signals_leave_stubs(thread);
+		waits_abandon(thread);
 	} else {
 		waits_restart(thread);
 	}
-	/* A thread that runs into a trap of ours while it blocks the signal drops the handler. */
-	if (is_trap && thread->has_handler && thread->block && thread->team->threads->len > 1)
+	if (thread->has_signal && thread->block && needs_stillness(thread))
 		team_set_goal(thread->team, GOAL_PAUSE);
 }
 

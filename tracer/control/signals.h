@@ -4,7 +4,7 @@
 #include "tracer/control/recorder.h"
 
 /* Handles a signal stop, up to resuming the thread. */
-void signals_handle(Thread *thread);
+void signals_handle(Thread *thread, const siginfo_t *signal);
 
 /* Runs the thread until it is in the program's own code. It may meet a fault, which is then to be
  * delivered. */

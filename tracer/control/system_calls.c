@@ -5,10 +5,12 @@
 #include <linux/sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tracer/control/signals.h"
+#include "tracer/control/sigtrap.h"
 #include "tracer/control/team.h"
 #include "tracer/control/waits.h"
 #include "tracer/engine/step.h"
@@ -74,7 +76,23 @@ static void before_prctl(Thread *thread, const uint64_t *value)
 			     "it has forbidden debuggers to read its memory; run ptstack as root");
 }
 
-void system_calls_before(Thread *thread)
+/* A thread can have only one tracer. Gives whether we are out of the way. */
+static bool before_ptrace(Thread *thread, const uint64_t *value)
+{
+	Thread *target =
+		value[RDI] == PTRACE_TRACEME
+			? thread
+			: g_hash_table_lookup(thread->recorder->threads, KEY((pid_t)value[RSI]));
+
+	if (!target || !target->team)
+		return true;
+	if (target->team->goal != GOAL_RELEASE)
+		team_give_up(target->team, target,
+			     "another program is to trace it; record it without that one");
+	return false;
+}
+
+bool system_calls_before(Thread *thread)
 {
 	Space *space = thread->team->space;
 	Registers registers = tracee_general_registers(&thread->tracee);
@@ -83,10 +101,9 @@ void system_calls_before(Thread *thread)
 
 	memory_forget(&space->memory);
 	if (!syscall_observe(&thread->block->block, &registers))
-		return;
-	if (value[RAX] == SYS_rt_sigaction) {
-		memory_read(&space->memory, value[RSI], &thread->process->trap_action,
-			    sizeof(SignalAction));
+		return true;
+	if (value[RAX] == SYS_ptrace) {
+		return before_ptrace(thread, value);
 	} else if (value[RAX] == SYS_seccomp) {
 		/* Libraries try flags with the strict mode, which takes none, to see what the
 		 * kernel has. */
@@ -106,6 +123,7 @@ void system_calls_before(Thread *thread)
 	} else {
 		thread->watched_syscall = (int)value[RAX];
 	}
+	return true;
 }
 
 static void at_start(Thread *thread)
@@ -114,6 +132,8 @@ static void at_start(Thread *thread)
 
 	signals_before_syscall(thread);
 	waits_before_syscall(thread);
+	if (number == thread->watched_syscall && number == SYS_rt_sigaction)
+		sigtrap_before_action(thread);
 	/* A patch for another thread's sake, made now, might or might not be in the child's memory.
 	 */
 	if (number == thread->watched_syscall && number != SYS_mmap && number != SYS_munmap)
@@ -130,6 +150,8 @@ static void at_end(Thread *thread)
 		uint64_t low = number == SYS_mmap ? registers->rax : registers->rdi;
 
 		thread->watched_syscall = -1;
+		if (number == SYS_rt_sigaction)
+			sigtrap_after_action(thread);
 		if ((number == SYS_mmap || number == SYS_munmap) && (int64_t)registers->rax >= 0)
 			mappings_sync(thread->team->space, thread->tracee.tid,
 				      (Range){ low, low + page_up(registers->rsi) });
@@ -141,7 +163,7 @@ static void at_end(Thread *thread)
 void system_calls_handle(Thread *thread)
 {
 	thread->in_syscall = tracee_at_syscall_entry(&thread->tracee);
-	if (thread->tracee.lost || !thread->block)
+	if (thread->tracee.lost)
 		return;
 	if (thread->in_syscall)
 		at_start(thread);

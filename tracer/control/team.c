@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/syscall.h>
 
+#include "tracer/control/sigtrap.h"
 #include "tracer/control/threads.h"
 #include "tracer/control/traps.h"
 #include "tracer/control/waits.h"
@@ -16,6 +16,7 @@
 #include "tracer/space/places.h"
 #include "tracer/start/attach.h"
 #include "tracer/start/obstacles.h"
+#include "tracer/start/privileges.h"
 
 Team *team_new(Recorder *recorder, Space *space)
 {
@@ -29,7 +30,7 @@ Team *team_new(Recorder *recorder, Space *space)
 	return team;
 }
 
-static void team_end(Team *team)
+void team_end(Team *team)
 {
 	for (guint i = 0; i < team->space->blocks->len && team->recorder->output; i++)
 		blocks_harvest(team->space->blocks->pdata[i], HARVEST_LAST);
@@ -53,6 +54,7 @@ Team *team_fork(Team *parent, pid_t pid)
 
 	team_copy_filters(team, parent);
 	team->is_active = parent->is_active;
+	team->is_attaching = parent->is_attaching;
 	team->goal = parent->goal;
 	if (settings_of(team->recorder)->no_children)
 		team->goal = GOAL_RELEASE;
@@ -80,7 +82,7 @@ void team_give_up(Team *team, Thread *thread, const char *reason)
 		return;
 	profile_add_skipped(recording->inventory.profile, NULL, g_strchomp(name), reason);
 	if (thread->tracee.pid == team->recorder->root &&
-	    recording->inventory.selection.counted == 0)
+	    (team->is_attaching || recording->inventory.selection.counted == 0))
 		fail(&recording->error, "cannot record %s: %s", name, reason);
 	else
 		say("not recording %s (process %d) from here on: %s", name, thread->tracee.pid,
@@ -107,24 +109,6 @@ void team_furnish_child(Team *team, Team *parent, Thread *child)
 		furnish(team, child, parent);
 }
 
-static void learn_trap_action(Thread *thread)
-{
-	Space *space = thread->team->space;
-	SignalAction *action = &thread->process->trap_action;
-	g_autofree char *status = procfs_read(thread->tracee.tid, "status");
-	uint64_t changed = procfs_field(status, "SigCgt", 16) | procfs_field(status, "SigIgn", 16);
-
-	*action = (SignalAction){ 0 };
-	if (!(changed & SIGNAL_BIT(SIGTRAP)))
-		return;
-
-	uint64_t address = inject_bytes(&thread->tracee, &space->memory, action, sizeof *action);
-
-	if (INJECT(&space->injector, SYS_rt_sigaction, SIGTRAP, 0, address, sizeof action->mask) ==
-	    0)
-		memory_read(&space->memory, address, action, sizeof *action);
-}
-
 static bool wants_program(Team *team, const Thread *thread)
 {
 	g_autofree char *path = procfs_link(thread->tracee.tid, "exe");
@@ -147,11 +131,11 @@ static void furnish_and_arm(Team *team, Thread *thread)
 	space->is_patched = settings_of(team->recorder)->engine != ENGINE_STEP;
 	space->trust = team->threads->len > 1 ? TRUST_OWN_STACK : TRUST_ANY_STACK;
 	mappings_preload(space, thread->tracee.tid);
-	space->injector.gadget = inject_find_gadget(&space->memory, space->areas);
+	inject_find_gadget(&space->injector, &space->memory, space->areas);
 	if (!furnish(team, thread, NULL))
 		return;
 	team->is_active = true;
-	learn_trap_action(thread);
+	sigtrap_learn(thread);
 	mappings_sync(space, thread->tracee.tid, (Range){ 0 });
 }
 
@@ -170,31 +154,9 @@ static void prepare_running_functions(Thread *thread)
 		 traps_supply_lack(thread));
 }
 
-static void activate(Team *team, Thread *in_hand)
+static void continue_all(Team *team)
 {
-	Space *space = team->space;
-	bool has_frames = team->is_active || team->is_attaching;
-
-	if (team->recorder->inspect) {
-		team->recorder->inspect(team, team->recorder->inspection);
-		recorder_stop(team->recorder);
-	} else if (!team->is_active)
-		furnish_and_arm(team, in_hand);
-	else
-		for (guint i = 0; i < space->mappings->len; i++)
-			arming_arm(space, space->mappings->pdata[i]);
-	team->is_attaching = false;
-	if (team->goal == GOAL_RELEASE)
-		return;
 	team->goal = GOAL_RUN;
-	if (space->recording->started && team->recorder->recording_since == 0)
-		team->recorder->recording_since = g_get_monotonic_time();
-	for (guint i = 0; i < team->threads->len && team->is_active; i++) {
-		Thread *thread = team->threads->pdata[i];
-
-		if (thread->is_parked && thread_equip(thread) && has_frames)
-			prepare_running_functions(thread);
-	}
 	for (guint i = 0; i < team->threads->len; i++) {
 		Thread *thread = team->threads->pdata[i];
 
@@ -204,18 +166,53 @@ static void activate(Team *team, Thread *in_hand)
 	}
 }
 
+static void activate(Team *team, Thread *in_hand)
+{
+	Space *space = team->space;
+	bool has_frames = team->is_active || team->is_attaching;
+
+	/* It may have run exec, or lost its leader, before it was seized. */
+	if (team->is_attaching)
+		memory_reopen(&space->memory, in_hand->tracee.tid);
+	if (team->recorder->inspect) {
+		team->recorder->inspect(team, team->recorder->inspection);
+		recorder_stop(team->recorder);
+	} else if (!team->is_active)
+		furnish_and_arm(team, in_hand);
+	else
+		for (guint i = 0; i < space->mappings->len; i++)
+			arming_arm(space, space->mappings->pdata[i]);
+	bool is_news = team->is_attaching && space->pid == team->recorder->root &&
+		       !settings_of(team->recorder)->quiet;
+
+	team->is_attaching = false;
+	if (team->goal == GOAL_RELEASE)
+		return;
+	if (space->recording->started && team->recorder->recording_since == 0)
+		team->recorder->recording_since = g_get_monotonic_time();
+	for (guint i = 0; i < team->threads->len && team->is_active; i++) {
+		Thread *thread = team->threads->pdata[i];
+
+		if (thread->is_parked && thread_equip(thread) && has_frames)
+			prepare_running_functions(thread);
+	}
+	if (team->goal == GOAL_ACTIVATE)
+		continue_all(team);
+	if (is_news)
+		say("attached to process %d; Ctrl-C ends the recording and leaves it running",
+		    space->pid);
+}
+
 static void release(Team *team, Thread *in_hand)
 {
 	Space *space = team->space;
-	bool all_stopped = true;
 
-	for (guint i = 0; i < team->threads->len; i++)
-		all_stopped &= ((Thread *)team->threads->pdata[i])->is_parked;
+	if (team->is_active)
+		sigtrap_settle(in_hand);
 	if (space->is_patched) {
 		mappings_prune(space, in_hand->tracee.tid, (Range){ 0 });
 		edits_undo_all(space);
-		if (all_stopped)
-			space_unmap(space);
+		space_unmap(space);
 	}
 	while (team->threads->len > 0) {
 		Thread *thread = team->threads->pdata[0];
@@ -224,7 +221,7 @@ static void release(Team *team, Thread *in_hand)
 		if (is_parked && team->is_active && space->is_patched)
 			tracee_change_registers(&thread->tracee)->gs_base = 0;
 		if (is_parked)
-			waits_shorten_for_good(thread);
+			waits_let_go(thread);
 		thread_exiting(thread);
 		/* One that waits for its vfork child is detached at its next stop. */
 		thread->is_exiting = thread->tracee.lost;
@@ -249,15 +246,54 @@ static Thread *gathered(const Team *team)
 	return parked;
 }
 
+/* A signal that is held through a call of ours would have to be sent again, and lose its place. */
+static bool deliver_held_signals(Team *team)
+{
+	bool any = false;
+
+	for (guint i = 0; i < team->threads->len; i++) {
+		Thread *thread = team->threads->pdata[i];
+
+		if (thread->is_parked && thread->has_signal) {
+			thread_take_in_hand(thread);
+			thread_deliver(thread);
+			any = true;
+		}
+	}
+	return any;
+}
+
+/* Gives the new program what it would have inherited untraced, whether it is recorded or not. */
+static void finish_exec(Team *team, Thread *thread)
+{
+	Space *space = team->space;
+
+	team->has_just_execed = false;
+	if (sigtrap_is_ignored(thread) && tracee_is_64_bit(&thread->tracee)) {
+		g_autoptr(GArray) areas = procfs_areas(thread->tracee.tid);
+
+		inject_find_gadget(&space->injector, &space->memory, areas);
+		sigtrap_settle(thread);
+	}
+	privileges_regain(thread);
+}
+
 void team_advance(Team *team)
 {
 	for (Thread *thread; team->goal != GOAL_RUN && (thread = gathered(team));) {
+		if (deliver_held_signals(team))
+			continue;
 		thread_take_in_hand(thread);
-		if (team->goal == GOAL_RELEASE)
+		if (team->recorder->recording.error)
+			team->goal = GOAL_RELEASE;
+		if (team->has_just_execed)
+			finish_exec(team, thread);
+		else if (team->goal == GOAL_RELEASE)
 			release(team, thread);
-		else if (!team->is_attaching || attach_seize_threads(team) == 0)
+		else if (team->goal == GOAL_PAUSE)
+			continue_all(team);
+		else if (!team->is_attaching ||
+			 (attach_seize_threads(team) == 0 && !team->recorder->recording.error))
 			activate(team, thread);
 	}
-	if (team->threads->len == 0)
-		team_end(team);
 }

@@ -15,6 +15,7 @@ void team_set_goal(Team *team, Goal goal);
 /* Lets the process go, and lists it as skipped. */
 void team_give_up(Team *team, Thread *thread, const char *reason);
 
-/* Carries out the goal if all are parked, and ends a team that has no threads. May free the team.
- */
+/* Carries out the goal if all are parked. */
 void team_advance(Team *team);
+/* Takes the counts of a team that has no threads left, and frees it. */
+void team_end(Team *team);

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "tracer/control/signals.h"
+#include "tracer/control/sigtrap.h"
 #include "tracer/control/team.h"
 #include "tracer/control/traps.h"
 #include "tracer/engine/sampler.h"
@@ -236,8 +237,11 @@ void thread_execed(Thread *thread)
 	team->goal = !thread->team || thread->process->is_unwanted || recorder->is_stopping
 			     ? GOAL_RELEASE
 			     : GOAL_ACTIVATE;
+	team->has_just_execed = true;
 	leave_team(thread);
 	join(thread, team);
+	if (!sigtrap_is_ignored(thread))
+		thread->process->trap_action = (SignalAction){ 0 };
 	g_array_set_size(thread->handlers, 0);
 	thread->watched_syscall = -1;
 	thread->restart = (Restart){ 0 };
@@ -263,7 +267,7 @@ static Resume how_to_resume(Thread *thread)
 	if (thread->block && settings_of(thread->recorder)->engine == ENGINE_STEP)
 		return stepper_prepare(thread);
 	return thread->handlers->len > 0 || thread->watched_syscall >= 0 ||
-			       thread->restart.is_pending || thread->restart.is_shortened
+			       thread->restart.is_pending || thread->restart.is_running
 		       ? RESUME_TO_SYSCALL
 		       : RESUME_RUN;
 }
@@ -280,9 +284,16 @@ static void resume(Thread *thread)
 	thread->has_signal = false;
 }
 
+void thread_deliver(Thread *thread)
+{
+	thread->is_parked = false;
+	thread->tracee.needs_interrupt = true;
+	resume(thread);
+}
+
 void thread_detach(Thread *thread)
 {
-	tracee_detach(&thread->tracee, thread->has_signal ? &thread->signal : NULL);
+	tracee_detach(&thread->tracee);
 	/* One that was killed meanwhile is still to be reported. */
 	if (!thread->tracee.lost)
 		g_hash_table_remove(thread->recorder->threads, KEY(thread->tracee.tid));

@@ -24,4 +24,6 @@ void thread_exiting(Thread *thread);
 
 /* Resumes it, or parks it if its team is being gathered. */
 void thread_continue(Thread *thread);
+/* Gives a parked thread the signal that it holds. It parks again at the start of the handler. */
+void thread_deliver(Thread *thread);
 void thread_detach(Thread *thread);

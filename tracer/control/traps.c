@@ -5,6 +5,7 @@
 #include "tracer/control/saving.h"
 #include "tracer/control/system_calls.h"
 #include "tracer/control/threads.h"
+#include "tracer/control/waits.h"
 #include "tracer/failure.h"
 #include "tracer/patch/arming.h"
 #include "tracer/patch/hot.h"
@@ -19,13 +20,18 @@ enum {
 /* Trees may overlap, so they are only added up exactly when their sum reaches the limit. */
 static bool allow_nodes(Thread *thread)
 {
+	/* Grows while new nodes make no new context, or each of them would cost a harvest. */
+	static uint64_t slack;
 	Recorder *recorder = thread->recorder;
 	uint64_t limit = settings_of(recorder)->max_contexts,
 		 count = saving_contexts_at_most(recorder);
 
 	if (count >= limit) {
+		uint64_t before = profile_context_count(recorder->recording.inventory.profile);
+
 		saving_harvest(recorder);
 		count = saving_contexts_at_most(recorder);
+		slack = count == before ? 2 * slack + 1 : 0;
 	}
 	if (count >= limit)
 		return fail(&recorder->recording.error,
@@ -34,7 +40,7 @@ static bool allow_nodes(Thread *thread)
 			    "--fold-recursion or --depth",
 			    limit);
 	blocks_set_allowance(thread->block,
-			     MAX(limit - count, thread->block->block.node_limit / 64));
+			     limit - count + slack);
 	return true;
 }
 
@@ -73,6 +79,10 @@ static uint64_t run_event(Thread *thread, uint64_t address, bool from_trap)
 	uint64_t original = target != 0 ? target : stub->origin;
 	Outcome outcome;
 
+	if (event->kind == EVENT_INTERRUPTED) {
+		waits_reenter(thread, target);
+		return target;
+	}
 	if (is_leaving(thread))
 		return original;
 	if (event->kind == EVENT_SYSCALL) {

@@ -12,8 +12,3 @@ bool traps_record(Thread *thread, const Event *event, uint64_t target, Outcome *
 /* Makes more of what the thread's block lacks. Gives false, and ends the recording, if it cannot.
  */
 bool traps_supply_lack(Thread *thread);
-
-/* To raise a trap, the kernel unblocks SIGTRAP, and drops its handler if it was blocked or ignored.
- */
-void traps_repair(Thread *thread);
-void traps_restore_action(Thread *thread);

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <time.h>
 #include <x86intrin.h>
 
+#include "tracer/os/sockets.h"
+#include "tracer/patch/detour.h"
 #include "tracer/probe/syscalls.h"
 #include "tracer/space/mappings.h"
 
@@ -13,7 +16,6 @@ enum {
 	RESTART_FIRST = 512,
 	RESTART_UNLESS_HANDLED = 514,
 	RESTART_LAST = 516,
-	NANOSECONDS = 1000000000,
 };
 
 bool waits_will_restart(Thread *thread)
@@ -26,50 +28,123 @@ bool waits_will_restart(Thread *thread)
 
 static const Function *waiting_function(Thread *thread, Mapping **mapping)
 {
-	uint64_t address = tracee_registers(&thread->tracee)->rip - 1;
+	uint64_t address = thread->restart.return_address - 1;
 
 	*mapping = mappings_find(thread->team->space, address);
 	return *mapping ? mapping_function_at(*mapping, address) : NULL;
 }
 
+static void set_result(Thread *thread, int64_t result)
+{
+	tracee_change_registers(&thread->tracee)->rax = (uint64_t)result;
+}
+
+/* Only a probe tells when the wait began. Without one it can only have waited longer. */
+static int64_t start_of_wait(Thread *thread)
+{
+	const Recorder *recorder = thread->recorder;
+	Mapping *mapping;
+	const Function *function = waiting_function(thread, &mapping);
+	bool has_probe =
+		thread->block &&
+		(thread->stepper ||
+		 (function && (*mapping_state(mapping, function->owner) & STATE_SYSCALLS_PATCHED)));
+	uint64_t started = has_probe ? thread->block->block.header->wait_started : 0;
+	uint64_t ticks = __rdtsc();
+	int64_t now = g_get_monotonic_time();
+
+	if (started < recorder->started_at_ticks || started > ticks)
+		return now;
+	return now - (int64_t)((double)(now - recorder->started_at) * (double)(ticks - started) /
+			       (double)(ticks - recorder->started_at_ticks));
+}
+
+static int64_t socket_deadline(Thread *thread)
+{
+	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	SocketWait wait = syscall_socket_wait(registers->orig_rax);
+	struct timeval limit;
+
+	if (wait == SOCKET_NO_WAIT ||
+	    !socket_option(thread->tracee.pid, (int)registers->rdi,
+			   wait == SOCKET_SENDS ? SO_SNDTIMEO : SO_RCVTIMEO, &limit,
+			   sizeof limit) ||
+	    !timerisset(&limit) || limit.tv_sec > INT_MAX)
+		return 0;
+	return thread->restart.since + limit.tv_sec * G_USEC_PER_SEC + limit.tv_usec;
+}
+
+/* Whether a call that waits for all its bytes has moved only some. */
+static bool is_cut_short(Thread *thread)
+{
+	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	int type;
+
+	/* Once the kernel has set a call up to be made again, rax is its number. */
+	if (registers->rip != registers->rcx || registers->rax == 0 ||
+	    registers->rax >= registers->rdx)
+		return false;
+	if (registers->orig_rax == SYS_recvfrom)
+		return (registers->r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
+		       socket_option(thread->tracee.pid, (int)registers->rdi, SO_TYPE, &type,
+				     sizeof type) &&
+		       type == SOCK_STREAM;
+	return registers->orig_rax == SYS_write || registers->orig_rax == SYS_sendto;
+}
+
+static bool is_overdue(const Restart *restart)
+{
+	return restart->deadline != 0 && g_get_monotonic_time() >= restart->deadline;
+}
+
 void waits_restart(Thread *thread)
 {
 	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	int64_t number = (int64_t)registers->orig_rax, result = (int64_t)registers->rax;
+	Restart *restart = &thread->restart;
 
 	/* close has closed its descriptor all the same. */
-	if ((int64_t)registers->orig_rax < 0 || (int64_t)registers->rax != -EINTR ||
-	    registers->orig_rax == SYS_close)
-		return;
-	tracee_change_registers(&thread->tracee)->rax = (uint64_t)-RESTART_UNLESS_HANDLED;
-	if (!thread->block || syscall_timeout_argument(registers->orig_rax) == NO_REGISTER)
+	if (number < 0 || number == SYS_close || !(result == -EINTR || is_cut_short(thread)))
 		return;
 
-	Mapping *mapping;
-	const Function *function = waiting_function(thread, &mapping);
-	uint64_t *started = &thread->block->block.header->wait_started;
+	const Boundary *boundary =
+		g_hash_table_lookup(thread->team->space->boundaries, KEY(registers->rip));
 
-	/* Only a probe tells when the wait began. Without one it can only have waited longer. */
-	if (*started == 0 ||
-	    !(thread->stepper ||
-	      (function && (*mapping_state(mapping, function->owner) & STATE_SYSCALLS_PATCHED))))
-		*started = __rdtsc();
-	thread->restart.is_pending = true;
+	restart->return_address = boundary ? boundary->original : registers->rip;
+	if (restart->since == 0) {
+		restart->since = start_of_wait(thread);
+		restart->deadline = socket_deadline(thread);
+	}
+	if (is_overdue(restart)) {
+		if (result == -EINTR)
+			set_result(thread, number == SYS_connect ? -EINPROGRESS : -EAGAIN);
+		*restart = (Restart){ 0 };
+		return;
+	}
+	restart->is_pending = true;
+	restart->done = (uint64_t)MAX(result, 0);
+	set_result(thread, -RESTART_UNLESS_HANDLED);
 }
 
-static double seconds_waited(const Thread *thread)
+void waits_reenter(Thread *thread, uint64_t pc)
 {
-	const Recorder *recorder = thread->recorder;
-	uint64_t now = __rdtsc(), started = thread->block->block.header->wait_started;
+	uint64_t number = thread->block ? thread->block->block.header->last_syscall : UINT64_MAX;
+	struct user_regs_struct *registers = tracee_change_registers(&thread->tracee);
 
-	if (started < recorder->started_at_ticks || started > now)
-		return 0;
-	return recorder_seconds(recorder) * (double)(now - started) /
-	       (double)(now - recorder->started_at_ticks);
+	if (!syscall_is_fragile(number))
+		return;
+	registers->orig_rax = number;
+	registers->rip = pc;
+	waits_restart(thread);
 }
 
-static bool counts_milliseconds(uint64_t number)
+void waits_abandon(Thread *thread)
 {
-	return number == SYS_epoll_wait || number == SYS_epoll_pwait;
+	if (thread->restart.done != 0) {
+		set_result(thread, (int64_t)thread->restart.done);
+		tracee_change_registers(&thread->tracee)->rip = thread->restart.return_address;
+	}
+	thread->restart = (Restart){ 0 };
 }
 
 static unsigned long long *timeout_argument(Thread *thread)
@@ -80,26 +155,26 @@ static unsigned long long *timeout_argument(Thread *thread)
 	return argument != NO_REGISTER ? tracee_register(registers, argument) : NULL;
 }
 
-void waits_before_syscall(Thread *thread)
+static void shorten_timeout(Thread *thread)
 {
 	const Memory *memory = &thread->team->space->memory;
-	unsigned long long *timeout = thread->restart.is_pending ? timeout_argument(thread) : NULL;
+	uint64_t number = tracee_registers(&thread->tracee)->orig_rax;
+	int64_t waited = g_get_monotonic_time() - thread->restart.since;
+	unsigned long long *timeout = timeout_argument(thread);
 	struct timespec time;
 
-	thread->restart.is_pending = false;
 	if (!timeout)
 		return;
-	thread->restart = (Restart){ .is_shortened = true, .timeout = *timeout };
-	if (counts_milliseconds(tracee_registers(&thread->tracee)->orig_rax)) {
+	thread->restart.timeout = *timeout;
+	if (number == SYS_epoll_wait || number == SYS_epoll_pwait) {
 		if ((int)*timeout > 0)
-			*timeout = (uint64_t)MAX(
-				(int)*timeout - (int64_t)(seconds_waited(thread) * 1000), 0);
+			*timeout = (uint64_t)MAX((int)*timeout - waited / 1000, 0);
 	} else if (*timeout != 0 && memory_read(memory, *timeout, &time, sizeof time) &&
 		   time.tv_sec < INT_MAX) {
-		int64_t left = time.tv_sec * NANOSECONDS + time.tv_nsec -
-			       (int64_t)(seconds_waited(thread) * NANOSECONDS);
+		int64_t left =
+			MAX(time.tv_sec * G_USEC_PER_SEC + (time.tv_nsec + 999) / 1000 - waited, 0);
 
-		time = (struct timespec){ MAX(left, 0) / NANOSECONDS, MAX(left, 0) % NANOSECONDS };
+		time = (struct timespec){ left / G_USEC_PER_SEC, left % G_USEC_PER_SEC * 1000 };
 
 		uint64_t address = inject_bytes(&thread->tracee, memory, &time, sizeof time);
 
@@ -107,17 +182,63 @@ void waits_before_syscall(Thread *thread)
 	}
 }
 
-void waits_after_syscall(Thread *thread)
+static void skip_bytes(Thread *thread, uint64_t count)
 {
-	unsigned long long *timeout =
-		thread->restart.is_shortened ? timeout_argument(thread) : NULL;
+	struct user_regs_struct *registers = tracee_change_registers(&thread->tracee);
 
-	if (timeout)
-		*timeout = thread->restart.timeout;
-	thread->restart.is_shortened = false;
+	registers->rsi += count;
+	registers->rdx -= count;
 }
 
-void waits_shorten_for_good(Thread *thread)
+void waits_before_syscall(Thread *thread)
+{
+	Restart *restart = &thread->restart;
+
+	if (!restart->is_pending)
+		return;
+	restart->is_pending = false;
+	restart->is_running = true;
+	shorten_timeout(thread);
+	skip_bytes(thread, restart->done);
+}
+
+/* Makes the call look as if it had been made once. Gives whether it was interrupted again. */
+static bool join_results(Thread *thread)
+{
+	Restart *restart = &thread->restart;
+	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	int64_t result = (int64_t)registers->rax;
+	unsigned long long *timeout = timeout_argument(thread);
+	bool was_interrupted = result > 0 || result == -EINTR || waits_will_restart(thread);
+
+	if (timeout)
+		*timeout = restart->timeout;
+	skip_bytes(thread, -restart->done);
+	if (restart->done != 0)
+		set_result(thread, (int64_t)restart->done + MAX(result, 0));
+	else if (registers->orig_rax == SYS_connect && result == -EALREADY)
+		set_result(thread, -EINPROGRESS);
+	return was_interrupted;
+}
+
+void waits_after_syscall(Thread *thread)
+{
+	Restart *restart = &thread->restart;
+	bool may_go_on = restart->is_running
+				 ? join_results(thread)
+				 : (int64_t)tracee_registers(&thread->tracee)->rax == -EINTR;
+
+	*restart = (Restart){ .since = restart->since, .deadline = restart->deadline };
+	/* What interrupted it may bring no further stop, and the kernel restarts only after one. */
+	if (may_go_on)
+		waits_restart(thread);
+	if (restart->is_pending)
+		thread->tracee.needs_interrupt = true;
+	else
+		*restart = (Restart){ 0 };
+}
+
+void waits_let_go(Thread *thread)
 {
 	Mapping *mapping;
 	const Function *function =
@@ -127,5 +248,18 @@ void waits_shorten_for_good(Thread *thread)
 	if (function && waits_will_restart(thread) &&
 	    (binary_function_matches(mapping->module->binary, function, "epoll_*wait*") ||
 	     binary_function_matches(mapping->module->binary, function, "sigtimedwait")))
-		waits_before_syscall(thread);
+		shorten_timeout(thread);
+	waits_abandon(thread);
+}
+
+void waits_tick(Recorder *recorder)
+{
+	GHashTableIter iterator;
+	Thread *thread;
+
+	g_hash_table_iter_init(&iterator, recorder->threads);
+	while (g_hash_table_iter_next(&iterator, NULL, (void **)&thread)) {
+		if (thread->restart.is_running && is_overdue(&thread->restart))
+			tracee_interrupt(&thread->tracee);
+	}
 }

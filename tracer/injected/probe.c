@@ -71,6 +71,8 @@ uint64_t probe(Header *header, const Event *event)
 	uint64_t after_event = (uint64_t)(event + 1);
 	Outcome outcome;
 
+	if (event->kind == EVENT_INTERRUPTED)
+		return 0;
 	if (event->kind == EVENT_SYSCALL)
 		return syscall_observe(block, &header->registers) ? 0 : after_event;
 	/* The trap engine sets no limit, as it counts nothing here. */

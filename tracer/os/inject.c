@@ -11,10 +11,10 @@ enum {
 	SYSCALL_LENGTH = 2,
 };
 
-static bool run_through_syscall(Tracee *tracee)
+/* A system call stops at its start and at its end. */
+static bool run_to_syscall_stop(Tracee *tracee, int stops_left)
 {
 	g_autoptr(GArray) held = g_array_new(false, false, sizeof(siginfo_t));
-	int stops_left = 2;
 
 	while (stops_left > 0 && tracee_run(tracee, RESUME_TO_SYSCALL)) {
 		if (tracee->stop == STOP_SYSCALL) {
@@ -31,40 +31,68 @@ static bool run_through_syscall(Tracee *tracee)
 	return stops_left == 0;
 }
 
-int64_t inject_call(Injector *injector, int number, Arguments arguments)
+static bool filters_allow(const Injector *injector, int number, const Arguments *arguments)
 {
-	static const Register argument_registers[] = { RDI, RSI, RDX, R10, R8, R9 };
-	Tracee *tracee = injector->tracee;
 	struct seccomp_data call = { .nr = number,
 				     .arch = AUDIT_ARCH_X86_64,
 				     .instruction_pointer = injector->gadget + SYSCALL_LENGTH };
 
-	memcpy(call.args, arguments.value, sizeof call.args);
-	if (injector->gadget == 0)
-		return -ENOSYS;
-	if (!seccomp_allows(injector->filters, &call))
-		return -EPERM;
+	memcpy(call.args, arguments->value, sizeof call.args);
+	return seccomp_allows(injector->filters, &call);
+}
 
-	struct user_regs_struct *registers = tracee_change_registers(tracee), saved = *registers;
-	uint64_t mask = tracee_signal_mask(tracee);
+static void load_call(const Injector *injector, int number, const Arguments *arguments)
+{
+	static const Register argument_registers[] = { RDI, RSI, RDX, R10, R8, R9 };
+	struct user_regs_struct *registers = tracee_change_registers(injector->tracee);
 
-	tracee_set_signal_mask(tracee, UINT64_MAX);
 	registers->rip = injector->gadget;
 	registers->rax = (uint64_t)number;
 	registers->orig_rax = UINT64_MAX;
 	for (size_t i = 0; i < G_N_ELEMENTS(argument_registers); i++)
-		*tracee_register(registers, argument_registers[i]) = arguments.value[i];
-	if (!run_through_syscall(tracee))
+		*tracee_register(registers, argument_registers[i]) = arguments->value[i];
+}
+
+int64_t inject_call(Injector *injector, int number, Arguments arguments)
+{
+	Tracee *tracee = injector->tracee;
+	bool is_forbidden = !filters_allow(injector, number, &arguments);
+
+	if (injector->gadget == 0)
+		return -ENOSYS;
+	if (is_forbidden && !tracee_suspend_seccomp(tracee, true))
+		return -EPERM;
+
+	struct user_regs_struct saved = *tracee_registers(tracee);
+	uint64_t mask = tracee_signal_mask(tracee);
+
+	tracee_set_signal_mask(tracee, UINT64_MAX);
+	load_call(injector, number, &arguments);
+	if (!run_to_syscall_stop(tracee, 2))
 		return -ESRCH;
+	if (is_forbidden)
+		tracee_suspend_seccomp(tracee, false);
 
 	int64_t result = (int64_t)tracee_registers(tracee)->rax;
 
 	*tracee_change_registers(tracee) = saved;
 	tracee_set_signal_mask(tracee, mask);
-	/* An interrupted system call of the program's is restarted only on the way out of a signal
-	 * stop. */
+	/* The program's interrupted call is restarted only on the way out of a signal stop. */
 	tracee->needs_interrupt |= (int64_t)saved.orig_rax >= 0;
 	return result;
+}
+
+bool inject_last_call(Injector *injector, int number, Arguments arguments)
+{
+	uint64_t pc = tracee_registers(injector->tracee)->rip;
+
+	if (injector->gadget == 0 || !filters_allow(injector, number, &arguments))
+		return false;
+	load_call(injector, number, &arguments);
+	if (!run_to_syscall_stop(injector->tracee, 1))
+		return false;
+	tracee_change_registers(injector->tracee)->rip = pc;
+	return true;
 }
 
 /* Any two such bytes will do, since the thread is stopped before it runs what follows. */
@@ -84,15 +112,14 @@ static uint64_t gadget_in(const Memory *memory, const Area *area)
 	return 0;
 }
 
-uint64_t inject_find_gadget(const Memory *memory, const GArray *areas)
+void inject_find_gadget(Injector *injector, const Memory *memory, const GArray *areas)
 {
 	for (guint i = 0; i < areas->len; i++) {
 		const Area *area = &g_array_index(areas, Area, i);
 
 		if (g_str_equal(area->path, "[vdso]"))
-			return gadget_in(memory, area);
+			injector->gadget = gadget_in(memory, area);
 	}
-	return 0;
 }
 
 uint64_t inject_bytes(Tracee *tracee, const Memory *memory, const void *bytes, size_t size)

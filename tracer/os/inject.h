@@ -20,8 +20,11 @@ typedef struct {
 int64_t inject_call(Injector *injector, int number, Arguments arguments);
 #define INJECT(injector, number, ...) inject_call(injector, number, (Arguments){ { __VA_ARGS__ } })
 
-/* Looks for a syscall instruction in the vDSO, which is never patched. Gives 0 if there is none. */
-uint64_t inject_find_gadget(const Memory *memory, const GArray *areas);
+/* Leaves the thread at the start of a call that is not to return, for it to be detached there. */
+bool inject_last_call(Injector *injector, int number, Arguments arguments);
+
+/* Looks for a syscall instruction in the vDSO, which is never patched. */
+void inject_find_gadget(Injector *injector, const Memory *memory, const GArray *areas);
 
 /* Puts bytes on the thread's stack, below its red zone. Gives their address, or 0. */
 uint64_t inject_bytes(Tracee *tracee, const Memory *memory, const void *bytes, size_t size);

@@ -21,6 +21,12 @@ void memory_deinit(Memory *memory)
 	g_clear_pointer(&memory->dumps, g_array_unref);
 }
 
+void memory_reopen(Memory *memory, pid_t tid)
+{
+	memory_deinit(memory);
+	memory_init(memory, tid);
+}
+
 bool memory_read(const Memory *memory, uint64_t address, void *bytes, size_t size)
 {
 	if (!memory->dumps)

@@ -25,6 +25,8 @@ typedef struct {
 /* Sets errno on failure. */
 bool memory_init(Memory *memory, pid_t tid);
 void memory_deinit(Memory *memory);
+/* The descriptor is for the memory that the thread had when it was opened. */
+void memory_reopen(Memory *memory, pid_t tid);
 
 bool memory_read(const Memory *memory, uint64_t address, void *bytes, size_t size);
 bool memory_write(const Memory *memory, uint64_t address, const void *bytes, size_t size);

@@ -28,6 +28,29 @@ uint64_t procfs_field(const char *status, const char *name, unsigned base)
 	return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
 }
 
+pid_t procfs_tracer(pid_t tid)
+{
+	g_autofree char *status = procfs_read(tid, "status");
+
+	return (pid_t)procfs_field(status, "TracerPid", 10);
+}
+
+ThreadStat procfs_stat(pid_t tid)
+{
+	g_autofree char *name = g_strdup_printf("task/%d/stat", tid);
+	g_autofree char *text = procfs_read(tid, name);
+	/* The thread's name comes first, and may hold anything. */
+	const char *name_end = text ? strrchr(text, ')') : NULL;
+	ThreadStat stat = { 0 };
+
+	if (name_end)
+		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers. */
+		(void)sscanf(name_end,
+			     ") %c %*s %*s %*s %*s %*s %" SCNu64 " %*s %*s %*s %*s %" SCNu64,
+			     &stat.state, &stat.flags, &stat.user_ticks);
+	return stat;
+}
+
 static void area_clear(void *area)
 {
 	g_free(((Area *)area)->path);

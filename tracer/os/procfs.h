@@ -23,5 +23,15 @@ char *procfs_read(pid_t tid, const char *name);
 char *procfs_link(pid_t tid, const char *name);
 /* The number on a line of the file `status`, which may be NULL. */
 uint64_t procfs_field(const char *status, const char *name, unsigned base);
+/* The process that traces the thread, or 0. */
+pid_t procfs_tracer(pid_t tid);
+
+/* Some fields of the file `stat`. */
+typedef struct {
+	char state;
+	uint64_t flags, user_ticks;
+} ThreadStat;
+
+ThreadStat procfs_stat(pid_t tid);
 /* An array of pid_t. */
 GArray *procfs_threads(pid_t pid);

@@ -7,6 +7,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+	OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
+		  PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC |
+		  PTRACE_O_TRACEEXIT,
+	CODE_SEGMENT_64 = 0x33,
+	/* The controller's timer ends a wait every ten milliseconds. */
+	PATIENT_WAITS = 100,
+};
+
 /* Stops that came while one thread was waited for. */
 static GQueue queued = G_QUEUE_INIT;
 
@@ -23,10 +32,7 @@ static void request(Tracee *tracee, int request, uintptr_t address, uintptr_t da
 
 bool tracee_seize(pid_t tid)
 {
-	return call_ptrace(PTRACE_SEIZE, tid, 0,
-			   PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
-				   PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE |
-				   PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT) == 0;
+	return call_ptrace(PTRACE_SEIZE, tid, 0, OPTIONS) == 0;
 }
 
 void tracee_deinit(Tracee *tracee)
@@ -57,10 +63,10 @@ static StopKind decode_status(int status)
 	}
 }
 
-static bool wait_for_any(Stop *stop)
+static bool wait_for_any(Stop *stop, int options)
 {
-	stop->tid = waitpid(-1, &stop->status, __WALL | __WNOTHREAD);
-	if (stop->tid < 0)
+	stop->tid = waitpid(-1, &stop->status, __WALL | __WNOTHREAD | options);
+	if (stop->tid <= 0)
 		return false;
 	stop->kind = decode_status(stop->status);
 	/* An exec or the leader's end waits for this thread, and we may be waiting for those. */
@@ -79,12 +85,21 @@ bool tracee_next_stop(pid_t tid, Stop *stop)
 			return true;
 		}
 	}
-	while (wait_for_any(stop)) {
+	while (wait_for_any(stop, 0)) {
 		if (tid == 0 || stop->tid == tid)
 			return true;
 		g_queue_push_tail(&queued, g_memdup2(stop, sizeof *stop));
 	}
 	return false;
+}
+
+bool tracee_stop_is_ready(void)
+{
+	Stop stop;
+
+	if (!queued.head && wait_for_any(&stop, WNOHANG))
+		tracee_repeat_stop(&stop);
+	return queued.head != NULL;
 }
 
 void tracee_repeat_stop(const Stop *stop)
@@ -146,6 +161,11 @@ uint64_t tracee_event_message(Tracee *tracee)
 bool tracee_at_syscall_entry(Tracee *tracee)
 {
 	return tracee_event_message(tracee) == PTRACE_SYSCALL_INFO_ENTRY;
+}
+
+bool tracee_is_64_bit(Tracee *tracee)
+{
+	return tracee_registers(tracee)->cs == CODE_SEGMENT_64;
 }
 
 siginfo_t tracee_signal(Tracee *tracee)
@@ -221,6 +241,12 @@ GBytes *tracee_seccomp_filter(Tracee *tracee, unsigned index)
 	return length > 0 ? g_bytes_new(program, (size_t)length * sizeof *program) : NULL;
 }
 
+bool tracee_suspend_seccomp(Tracee *tracee, bool suspend)
+{
+	return call_ptrace(PTRACE_SETOPTIONS, tracee->tid, 0,
+			   OPTIONS | (suspend ? PTRACE_O_SUSPEND_SECCOMP : 0)) == 0;
+}
+
 void tracee_resend(Tracee *tracee, const siginfo_t *signal)
 {
 	tracee->resent = g_slist_append(tracee->resent, g_memdup2(signal, sizeof *signal));
@@ -265,9 +291,9 @@ void tracee_listen(Tracee *tracee)
 	leave_stop(tracee, PTRACE_LISTEN, NULL);
 }
 
-void tracee_detach(Tracee *tracee, const siginfo_t *signal)
+void tracee_detach(Tracee *tracee)
 {
-	leave_stop(tracee, PTRACE_DETACH, signal);
+	leave_stop(tracee, PTRACE_DETACH, NULL);
 }
 
 void tracee_interrupt(Tracee *tracee)
@@ -277,16 +303,22 @@ void tracee_interrupt(Tracee *tracee)
 
 bool tracee_run(Tracee *tracee, Resume how)
 {
+	unsigned waits = 0;
 	Stop stop;
 
 	do {
 		tracee->needs_interrupt |= tracee->stop == STOP_GROUP;
 		leave_stop(tracee, RESUME_REQUESTS[how], NULL);
-		while (!tracee->lost && !tracee_next_stop(tracee->tid, &stop))
+		while (!tracee->lost && !tracee_next_stop(tracee->tid, &stop)) {
 			tracee->lost = errno != EINTR;
+			if (how == RESUME_RUN && ++waits == PATIENT_WAITS)
+				tracee_interrupt(tracee);
+		}
 		if (tracee->lost)
 			return false;
 		tracee_enter_stop(tracee, &stop);
+		if (waits >= PATIENT_WAITS && stop.kind == STOP_INTERRUPT)
+			return true;
 	} while (stop.kind == STOP_GROUP || stop.kind == STOP_INTERRUPT);
 	if (stop.kind == STOP_SIGNAL || stop.kind == STOP_SYSCALL)
 		return true;

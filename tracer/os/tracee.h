@@ -57,6 +57,8 @@ void tracee_deinit(Tracee *tracee);
 
 /* The next stop of `tid`, or of any thread for 0. Fails with errno EINTR or ECHILD. */
 bool tracee_next_stop(pid_t tid, Stop *stop);
+/* Whether some thread's stop can be had without waiting. */
+bool tracee_stop_is_ready(void);
 /* Makes the stop that a tracee is in the next one to be reported. */
 void tracee_repeat_stop(const Stop *stop);
 void tracee_enter_stop(Tracee *tracee, const Stop *stop);
@@ -68,6 +70,7 @@ unsigned long long *tracee_register(struct user_regs_struct *registers, Register
 Registers tracee_general_registers(Tracee *tracee);
 uint64_t tracee_event_message(Tracee *tracee);
 bool tracee_at_syscall_entry(Tracee *tracee);
+bool tracee_is_64_bit(Tracee *tracee);
 siginfo_t tracee_signal(Tracee *tracee);
 uint64_t tracee_signal_mask(Tracee *tracee);
 void tracee_set_signal_mask(Tracee *tracee, uint64_t mask);
@@ -76,6 +79,8 @@ uint64_t tracee_block_signals(Tracee *tracee);
 bool tracee_has_pending_trap(Tracee *tracee);
 /* The seccomp filter with this index, as struct sock_filter; NULL past the last or without root. */
 GBytes *tracee_seccomp_filter(Tracee *tracee, unsigned index);
+/* Keeps its seccomp filters from seeing its calls, or lets them again. Only root may. */
+bool tracee_suspend_seccomp(Tracee *tracee, bool suspend);
 
 /* Sends a signal again that could not be delivered now. tracee_signal() will show it as it was. */
 void tracee_resend(Tracee *tracee, const siginfo_t *signal);
@@ -83,10 +88,11 @@ void tracee_resend(Tracee *tracee, const siginfo_t *signal);
 /* `signal` may be NULL. */
 void tracee_resume(Tracee *tracee, Resume how, const siginfo_t *signal);
 void tracee_listen(Tracee *tracee);
-void tracee_detach(Tracee *tracee, const siginfo_t *signal);
+void tracee_detach(Tracee *tracee);
 void tracee_interrupt(Tracee *tracee);
 
-/* Resumes it and waits for a signal or system call stop, while other threads' stops queue up. */
+/* Resumes it and waits for a signal or system call stop, while other threads' stops queue up. One
+ * that RESUME_RUN has not brought there within a second is interrupted instead. */
 bool tracee_run(Tracee *tracee, Resume how);
 
 /* Whether the thread's own instruction raised the signal. */

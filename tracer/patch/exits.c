@@ -94,6 +94,12 @@ Event exit_event(const Code *code, const Instruction *instruction, uint64_t targ
 	return event;
 }
 
+bool is_fragile_syscall(const Instruction *instruction)
+{
+	return instruction->kind == INSTRUCTION_SYSCALL &&
+	       (instruction->syscall < 0 || syscall_is_fragile((uint64_t)instruction->syscall));
+}
+
 bool is_watched_syscall(const Instruction *instruction)
 {
 	return instruction->kind == INSTRUCTION_SYSCALL &&

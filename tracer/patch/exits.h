@@ -20,4 +20,5 @@ Event exit_fall_event(uint64_t entry);
 Event exit_event(const Code *code, const Instruction *instruction, uint64_t target);
 
 bool is_watched_syscall(const Instruction *instruction);
+bool is_fragile_syscall(const Instruction *instruction);
 bool is_counted_point(const Code *code, const Instruction *instruction);

@@ -142,6 +142,7 @@ struct Header {
 	bool trap_blocked; /* whether the program means SIGTRAP to be blocked in this thread */
 	uint32_t node_count, region_count;
 	uint32_t heat;
+	uint64_t last_syscall; /* the number of the last one that a probe saw */
 	uint64_t wait_started; /* the time stamp counter before the last wait with a timeout */
 	_Alignas(64) Registers registers;
 	Block block;

@@ -11,6 +11,7 @@ typedef enum {
 	EVENT_POINT,
 	EVENT_SAMPLE,
 	EVENT_SYSCALL,
+	EVENT_INTERRUPTED, /* after a wait that has failed with EINTR, though no handler ran */
 } EventKind;
 
 typedef struct {

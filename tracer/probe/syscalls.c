@@ -56,7 +56,7 @@ SocketWait syscall_socket_wait(uint64_t number)
 	}
 }
 
-static bool may_time_out(uint64_t number)
+bool syscall_is_fragile(uint64_t number)
 {
 	return syscall_timeout_argument(number) != NO_REGISTER ||
 	       syscall_socket_wait(number) != SOCKET_NO_WAIT;
@@ -78,7 +78,7 @@ bool syscall_is_watched(int number)
 	case __NR_ptrace:
 		return true;
 	default:
-		return may_time_out((uint64_t)number);
+		return syscall_is_fragile((uint64_t)number);
 	}
 }
 
@@ -113,6 +113,7 @@ bool syscall_observe(Block *block, const Registers *registers)
 	const uint64_t *value = registers->value;
 	uint32_t first = (uint32_t)value[RDI];
 
+	block->header->last_syscall = value[RAX];
 	switch (value[RAX]) {
 	case __NR_rt_sigprocmask:
 		note_signal_mask(block, first, value[RSI], value[R10]);
@@ -134,7 +135,7 @@ bool syscall_observe(Block *block, const Registers *registers)
 	case __NR_arch_prctl:
 		return first == ARCH_SET_GS || first == ENABLE_SHADOW_STACK;
 	default:
-		if (may_time_out(value[RAX]))
+		if (syscall_is_fragile(value[RAX]))
 			block->header->wait_started = __builtin_ia32_rdtsc();
 		return syscall_forks(block, registers);
 	}

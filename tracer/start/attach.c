@@ -3,45 +3,80 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "store/base/text.h"
 #include "tracer/control/team.h"
 #include "tracer/control/threads.h"
 #include "tracer/space/mappings.h"
 #include "tracer/start/obstacles.h"
 
 enum {
-	PATIENCE_MILLISECONDS = 2000,
+	PATIENCE_MILLISECONDS = 5000,
+	/* The kernel's flags for a thread that will never run the program's code again. */
+	THREAD_EXITING = 0x4,
+	THREAD_WORKS_FOR_KERNEL = 0x10 | 0x4000,
 };
+
+/* Whether it is an earlier ptstack, whose front was killed, and which is still letting go. */
+static bool is_leaving(pid_t tracer)
+{
+	g_autofree char *name = procfs_read(tracer, "comm");
+	g_autofree char *status = procfs_read(tracer, "status");
+	g_autofree char *parent = procfs_link((pid_t)procfs_field(status, "PPid", 10), "exe");
+	g_autofree char *own = procfs_link(tracer, "exe");
+
+	return !name ||
+	       (g_str_equal(name, CONTROLLER_NAME "\n") && (!own || g_strcmp0(parent, own) != 0));
+}
+
+static bool runs_program(pid_t tid)
+{
+	ThreadStat stat = procfs_stat(tid);
+
+	return stat.state != '\0' && !(stat.flags & (THREAD_EXITING | THREAD_WORKS_FOR_KERNEL));
+}
+
+/* A thread that can be neither seized nor done without is an error, as our traps would kill it. */
+static bool seize(pid_t tid, GError **error)
+{
+	for (int waited = 0; runs_program(tid); waited++) {
+		pid_t tracer = procfs_tracer(tid);
+
+		/* A thread of ours has just made it. */
+		if (tracer == getpid())
+			return false;
+		if (tracee_seize(tid))
+			return true;
+		if (tracer != 0 ? waited >= PATIENCE_MILLISECONDS || !is_leaving(tracer)
+				: waited > 0 && procfs_tracer(tid) == 0 && runs_program(tid))
+			return obstacle_to_ptrace(tid, true, error);
+		g_usleep(1000);
+	}
+	return false;
+}
 
 unsigned attach_seize_threads(Team *team)
 {
-	pid_t pid = team->recorder->root;
+	Recorder *recorder = team->recorder;
+	pid_t pid = team->space->pid;
 	g_autoptr(GArray) tids = procfs_threads(pid);
 	guint known = team->threads->len;
 
-	for (guint i = 0; i < tids->len; i++) {
+	for (guint i = 0; i < tids->len && !recorder->recording.error; i++) {
 		pid_t tid = g_array_index(tids, pid_t, i);
 		const Thread *first = team->threads->len > 0 ? team->threads->pdata[0] : NULL;
 
-		/* This fails for one that has ended, or that a seized thread has just made. */
-		if (!g_hash_table_contains(team->recorder->threads, KEY(tid)) && tracee_seize(tid))
-			tracee_interrupt(
-				&thread_new(team, pid, tid, first ? first->process : NULL)->tracee);
+		if (g_hash_table_contains(recorder->threads, KEY(tid)) ||
+		    !seize(tid, &recorder->recording.error))
+			continue;
+
+		Thread *thread = thread_new(team, pid, tid, first ? first->process : NULL);
+
+		tracee_interrupt(&thread->tracee);
+		/* A leader that was already on its way out would never be heard from. */
+		if (tid == pid && !runs_program(tid))
+			thread_exiting(thread);
 	}
 	return team->threads->len - known;
-}
-
-/* Whether an earlier ptstack, whose front was killed, is still letting the process go. */
-static bool is_being_released(pid_t pid)
-{
-	g_autofree char *status = procfs_read(pid, "status");
-	pid_t tracer = (pid_t)procfs_field(status, "TracerPid", 10);
-	g_autofree char *name = procfs_read(tracer, "comm");
-	g_autofree char *tracer_status = procfs_read(tracer, "status");
-	g_autofree char *parent =
-		procfs_link((pid_t)procfs_field(tracer_status, "PPid", 10), "exe");
-	g_autofree char *own = procfs_link(tracer, "exe");
-
-	return g_strcmp0(name, CONTROLLER_NAME "\n") == 0 && g_strcmp0(parent, own) != 0;
 }
 
 /* A leader that has exited has no memory to read, though the process lives on. */
@@ -61,16 +96,18 @@ static pid_t live_thread(pid_t pid)
 static char *command_of(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
-	char *command;
-	size_t length;
+	g_autoptr(GPtrArray) words = g_ptr_array_new();
+	g_autofree char *text = NULL;
+	size_t length = 0;
 
-	if (!g_file_get_contents(path, &command, &length, NULL))
-		return g_strdup("");
-	for (size_t i = 0; i < length; i++) {
-		if (command[i] == '\0')
-			command[i] = ' ';
-	}
-	return g_strchomp(command);
+	g_file_get_contents(path, &text, &length, NULL);
+	/* A process that has set its title has padded it with zeros. */
+	while (length > 0 && text[length - 1] == '\0')
+		length--;
+	for (size_t i = 0; i < length; i += strlen(text + i) + 1)
+		g_ptr_array_add(words, text + i);
+	g_ptr_array_add(words, NULL);
+	return text_shell_words((char **)words->pdata);
 }
 
 bool attach_process(Recorder *recorder, pid_t pid, GError **error)
@@ -80,16 +117,18 @@ bool attach_process(Recorder *recorder, pid_t pid, GError **error)
 	if (!status)
 		return obstacle_to_ptrace(pid, true, error);
 	recorder->root = (pid_t)procfs_field(status, "Tgid", 10);
-	for (int waited = 0; waited < PATIENCE_MILLISECONDS && is_being_released(pid); waited++)
-		g_usleep(1000);
 
 	pid_t tid = live_thread(recorder->root);
-	Team *team = team_new(recorder, space_new(&recorder->recording, tid));
+	Team *team = team_new(recorder, space_new(&recorder->recording, recorder->root));
 
+	memory_reopen(&team->space->memory, tid);
 	recorder->command = command_of(tid);
 	recorder->root_has_run = team->is_attaching = true;
 	team->goal = GOAL_ACTIVATE;
 	/* The process runs on while its files are read. */
 	mappings_preload(team->space, tid);
-	return attach_seize_threads(team) > 0 || obstacle_to_ptrace(tid, true, error);
+	if (attach_seize_threads(team) > 0)
+		return true;
+	g_clear_error(&recorder->recording.error);
+	return obstacle_to_ptrace(tid, true, error);
 }

@@ -8,5 +8,6 @@
 
 bool attach_process(Recorder *recorder, pid_t pid, GError **error);
 
-/* Seizes and interrupts the threads that are not traced yet. Gives how many there were. */
+/* Seizes and interrupts the threads that are not traced yet. Gives how many there were. Fails the
+ * recording if one is refused. */
 unsigned attach_seize_threads(Team *team);

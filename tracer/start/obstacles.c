@@ -3,34 +3,13 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "tracer/failure.h"
-
-enum {
-	CODE_SEGMENT_64 = 0x33,
-};
+#include "tracer/start/privileges.h"
 
 static const char NOT_64_BIT[] = "it is a 32-bit program; build it for x86-64";
 static const char UNREADABLE[] = "it cannot be read; make it readable, or run ptstack as root";
-
-/* The kernel withholds them from a program that is traced by anyone but root. */
-static bool gains_privileges(const char *path)
-{
-	struct statvfs mount;
-	struct stat file;
-
-	if (geteuid() == 0 || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 ||
-	    stat(path, &file) < 0 || (statvfs(path, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
-		return false;
-	return ((file.st_mode & S_ISUID) && file.st_uid != geteuid()) ||
-	       ((file.st_mode & S_ISGID) && (file.st_mode & S_IXGRP) && file.st_gid != getegid()) ||
-	       getxattr(path, "security.capability", NULL, 0) > 0;
-}
 
 const char *obstacle_in_file(const char *path)
 {
@@ -46,55 +25,58 @@ const char *obstacle_in_file(const char *path)
 		return NOT_64_BIT;
 	if (is_elf && header.e_machine != EM_X86_64)
 		return "it is built for another processor; build it for x86-64";
-	if (is_elf && gains_privileges(path))
+	if (is_elf && privileges_would_be_withheld(path))
 		return "it is setuid, setgid or has capabilities, which it would lose when traced; "
-		       "run "
-		       "ptstack as root, or trace a plain copy";
+		       "run ptstack as root, or trace a plain copy";
 	return NULL;
 }
 
 /* Filters that we have too, as in a container, let us do what we ask of the program. */
-static bool learn_filters(Thread *thread)
+static bool learn_filters(Thread *thread, const char *own_status)
 {
-	g_autofree char *own = procfs_read(getpid(), "status");
 	g_autofree char *status = procfs_read(thread->tracee.tid, "status");
 	GPtrArray *filters = thread->team->space->injector.filters;
+	unsigned count = 0;
 
-	if (procfs_field(status, "Seccomp", 10) == procfs_field(own, "Seccomp", 10) &&
-	    procfs_field(status, "Seccomp_filters", 10) == procfs_field(own, "Seccomp_filters", 10))
+	if (!status ||
+	    (procfs_field(status, "Seccomp", 10) == procfs_field(own_status, "Seccomp", 10) &&
+	     procfs_field(status, "Seccomp_filters", 10) ==
+		     procfs_field(own_status, "Seccomp_filters", 10)))
 		return true;
-	for (GBytes *filter; (filter = tracee_seccomp_filter(&thread->tracee, filters->len));)
-		g_ptr_array_add(filters, filter);
-	if (filters->len > 0)
+	for (GBytes *filter; (filter = tracee_seccomp_filter(&thread->tracee, count)); count++) {
+		if (g_ptr_array_find_with_equal_func(filters, filter, g_bytes_equal, NULL))
+			g_bytes_unref(filter);
+		else
+			g_ptr_array_add(filters, filter);
+	}
+	if (count > 0)
 		return true;
 	g_ptr_array_add(filters, g_bytes_new(NULL, 0));
-	return settings_of(thread->recorder)->engine == ENGINE_STEP;
+	return tracee_suspend_seccomp(&thread->tracee, true) &&
+	       tracee_suspend_seccomp(&thread->tracee, false);
 }
 
 const char *obstacle_in_process(Thread *thread, bool is_attached)
 {
-	g_autofree char *executable = g_strdup_printf("/proc/%d/exe", thread->tracee.tid);
 	const Team *team = thread->team;
-
-	if (tracee_registers(&thread->tracee)->cs != CODE_SEGMENT_64)
-		return NOT_64_BIT;
-	if (!is_attached && gains_privileges(executable))
-		return "it is setuid, setgid or has capabilities, and is running without them; run "
-		       "ptstack as root, or use --no-children";
-	if (team->space->memory.fd < 0)
-		return "it cannot be read, and if it is setuid it is running without its "
-		       "privileges; "
-		       "run ptstack as root";
+	g_autofree char *own_status = procfs_read(getpid(), "status");
+	bool patches = settings_of(thread->recorder)->engine != ENGINE_STEP;
 	/* A program that was not being recorded may have added filters unseen. */
-	if ((is_attached || team->space->injector.filters->len == 0) && !learn_filters(thread))
-		return "its seccomp filter cannot be read, and might kill it for a call of ours; "
-		       "run "
-		       "ptstack as root, or use --engine step";
+	bool knows_filters = !is_attached && team->space->injector.filters->len > 0;
+
+	if (!tracee_is_64_bit(&thread->tracee))
+		return NOT_64_BIT;
+	if (team->space->memory.fd < 0)
+		return UNREADABLE;
 	for (guint i = 0; i < team->threads->len; i++) {
 		Thread *member = team->threads->pdata[i];
 
-		if (member->is_parked && tracee_registers(&member->tracee)->gs_base != 0 &&
-		    settings_of(thread->recorder)->engine != ENGINE_STEP)
+		if (!member->is_parked)
+			continue;
+		if (!knows_filters && !learn_filters(member, own_status) && patches)
+			return "its seccomp filter cannot be read, and might kill it for a call of "
+			       "ours; run ptstack as root, or use --engine step";
+		if (tracee_registers(&member->tracee)->gs_base != 0 && patches)
 			return "it uses the GS register; use --engine step";
 	}
 	return NULL;
@@ -104,7 +86,7 @@ bool obstacle_to_ptrace(pid_t pid, bool is_attached, GError **error)
 {
 	g_autofree char *status = procfs_read(pid, "status");
 	g_autofree char *scope = NULL;
-	pid_t tracer = (pid_t)procfs_field(status, "TracerPid", 10);
+	pid_t tracer = procfs_tracer(pid);
 	uid_t owner = (uid_t)procfs_field(status, "Uid", 10);
 	const char *verb = is_attached ? "attach to" : "trace";
 

@@ -6,12 +6,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "store/base/text.h"
 #include "tracer/commands.h"
 #include "tracer/control/saving.h"
 #include "tracer/control/team.h"
 #include "tracer/control/threads.h"
 #include "tracer/failure.h"
 #include "tracer/start/attach.h"
+#include "tracer/start/front.h"
 #include "tracer/start/obstacles.h"
 #include "tracer/start/relay.h"
 
@@ -52,7 +54,7 @@ static G_NORETURN void become_program(char **command, int socket)
 static bool seize_program(Recorder *recorder, pid_t program, int socket, GError **error)
 {
 	recorder->root = program;
-	recorder->command = g_strjoinv(" ", settings_of(recorder)->command);
+	recorder->command = text_shell_words(settings_of(recorder)->command);
 	if (!receive_byte(socket) || !tracee_seize(program))
 		return obstacle_to_ptrace(program, false, error);
 	thread_new(team_new(recorder, space_new(&recorder->recording, program)), program, program,
@@ -69,7 +71,8 @@ static G_NORETURN void become_controller(const Settings *settings, Output *outpu
 	static Recorder recorder;
 	GError *error = NULL;
 
-	socket = relay_become_controller(front, socket);
+	relay_become_controller(front);
+	socket = relay_close_programs_files(socket);
 	recorder_init(&recorder, settings, output, front);
 	if (program != 0 ? !seize_program(&recorder, program, socket, &error)
 			 : !attach_process(&recorder, settings->attach, &error)) {
@@ -120,7 +123,7 @@ int command_record(const Settings *settings)
 		say("%s", error->message);
 		return EXIT_OWN_FAILURE;
 	}
-	relay_block_signals(program);
+	front_block_signals(program);
 
 	pid_t controller = fork();
 
@@ -129,5 +132,5 @@ int command_record(const Settings *settings)
 	if (controller == 0)
 		become_controller(settings, output, front, program, sockets[0]);
 	close(sockets[0]);
-	return relay_run_front(program, controller);
+	return front_run(program, controller);
 }

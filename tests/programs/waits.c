@@ -1,0 +1,160 @@
+/*
+ * Waits that any ptrace stop would end with EINTR. A child sends a signal that is ignored, again
+ * and again until the end, so a wait that began anew each time would never time out.
+ */
+#include "common.h"
+
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/sem.h>
+#include <sys/socket.h>
+#include <time.h>
+
+enum {
+	MILLISECONDS = 40,
+	TRANSFER = 4 << 20,
+};
+
+static const struct timespec LIMIT = { 0, MILLISECONDS * 1000000 };
+static struct epoll_event event;
+static struct timespec began;
+static char bytes[TRANSFER];
+
+static void begin(void)
+{
+	clock_gettime(CLOCK_MONOTONIC, &began);
+}
+
+/* The kernel counts some timeouts in ticks of up to ten milliseconds. */
+static void check_not_early(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	CHECK((now.tv_sec - began.tv_sec) * 1000 + (now.tv_nsec - began.tv_nsec) / 1000000 >=
+	      MILLISECONDS - 11);
+}
+
+#define TIMES_OUT(condition) (begin(), CHECK(condition), check_not_early())
+
+static void pester(void)
+{
+	pid_t parent = getpid();
+
+	if (fork() != 0)
+		return;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (int i = 0; getppid() == parent; i++) {
+		kill(parent, i % 2 ? SIGWINCH : SIGCHLD);
+		usleep(1000);
+	}
+	_exit(0);
+}
+
+static void timeouts(void)
+{
+	struct timeval limit = { 0, MILLISECONDS * 1000 };
+	int poller = epoll_create1(0), pair[2], semaphore = semget(IPC_PRIVATE, 1, 0600);
+	sigset_t set;
+
+	sigemptyset(&set);
+	TIMES_OUT(epoll_wait(poller, &event, 1, MILLISECONDS) == 0);
+	TIMES_OUT(epoll_pwait(poller, &event, 1, MILLISECONDS, &set) == 0);
+	sigaddset(&set, SIGUSR1);
+	TIMES_OUT(sigtimedwait(&set, NULL, &LIMIT) < 0 && errno == EAGAIN);
+	TIMES_OUT(semtimedop(semaphore, &(struct sembuf){ 0, -1, 0 }, 1, &LIMIT) < 0 &&
+		  errno == EAGAIN);
+	semctl(semaphore, 0, IPC_RMID);
+	TIMES_OUT(nanosleep(&LIMIT, NULL) == 0);
+
+	socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+	setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+	setsockopt(pair[0], SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+	TIMES_OUT(read(pair[0], bytes, 1) < 0 && errno == EAGAIN);
+	TIMES_OUT(recv(pair[0], bytes, 1, 0) < 0 && errno == EAGAIN);
+	TIMES_OUT(write(pair[0], bytes, TRANSFER) > 0);
+	TIMES_OUT(send(pair[0], bytes, 1, 0) < 0 && errno == EAGAIN);
+}
+
+static void *echo_slowly(void *socket)
+{
+	static char echoed[TRANSFER];
+
+	for (int i = 0; i < 32; i++, usleep(500))
+		CHECK(recv(*(int *)socket, echoed + i * (TRANSFER / 32), TRANSFER / 32,
+			   MSG_WAITALL) == TRANSFER / 32);
+	for (int i = 0; i < 32; i++, usleep(500))
+		CHECK(write(*(int *)socket, echoed + i * (TRANSFER / 32), TRANSFER / 32) ==
+		      TRANSFER / 32);
+	return NULL;
+}
+
+static void transfers(void)
+{
+	int pair[2];
+
+	for (int i = 0; i < TRANSFER; i++)
+		bytes[i] = (char)(i % 251);
+	socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+
+	pid_t child = fork();
+
+	if (child == 0)
+		_exit(echo_slowly(&pair[1]) != NULL);
+	CHECK(write(pair[0], bytes, TRANSFER) == TRANSFER);
+	memset(bytes, 0, TRANSFER);
+	CHECK(recv(pair[0], bytes, TRANSFER, MSG_WAITALL) == TRANSFER);
+	for (int i = 0; i < TRANSFER; i++)
+		CHECK(bytes[i] == (char)(i % 251));
+	CHECK(status_of(child) == 0);
+}
+
+static void on_alarm(int number)
+{
+	(void)number;
+}
+
+/* A handler still ends a wait. */
+static void handled(void)
+{
+	signal(SIGALRM, on_alarm);
+	ualarm(MILLISECONDS * 500, MILLISECONDS * 500);
+	CHECK(epoll_wait(epoll_create1(0), &event, 1, -1) < 0 && errno == EINTR);
+	ualarm(0, 0);
+}
+
+static void *call_for_ever(void *unused)
+{
+	for (sigset_t none = { 0 };; work(1))
+		pthread_sigmask(SIG_SETMASK, &none, NULL);
+	return unused;
+}
+
+/* Another thread may take the signal that woke the waiting one, which then has no stop at all. */
+static void crowded(void)
+{
+	start_thread(call_for_ever, NULL);
+}
+
+/* Until its input ends. */
+static void repeat(void)
+{
+	int poller = epoll_create1(0);
+
+	epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &(struct epoll_event){ .events = EPOLLIN });
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+	do {
+		puts("waiting");
+		CHECK(epoll_wait(poller, &event, 1, 1000000) == 1);
+	} while (read(STDIN_FILENO, bytes, 100) > 0);
+}
+
+int main(int argc, char **argv)
+{
+	static const Mode modes[] = { { "pester", pester },	  { "timeouts", timeouts },
+				      { "transfers", transfers }, { "handled", handled },
+				      { "crowded", crowded },	  { "repeat", repeat } };
+
+	RUN_MODES(modes, argv);
+	return argc < 2;
+}

@@ -1,0 +1,41 @@
+"""No wait ends with EINTR, early, late or short because of ptstack. The program checks each."""
+
+import unittest
+
+import live
+
+
+class Waits(live.TestCase):
+    def setUp(self) -> None:
+        super().setUp()
+        self.build("waits.c")
+
+    def test_under_ignored_signals(self) -> None:
+        for options in [], ["--engine", "trap"], ["--only", "main"]:
+            with self.subTest(options):
+                self.ptstack(*options, "./program", "pester", "timeouts", "transfers", "handled",
+                             timeout=live.PATIENCE)
+
+    def test_in_a_program_that_is_not_recorded(self) -> None:
+        self.ptstack("--program", "true", "sh", "-ec", "./program pester timeouts; /bin/true",
+                     timeout=live.PATIENCE)
+
+    def test_when_another_thread_takes_the_signal(self) -> None:
+        for engine in "probe", "trap":
+            self.ptstack("--engine", engine, "./program", "pester", "crowded", "timeouts",
+                         timeout=live.PATIENCE)
+
+    def test_across_attach_and_detach(self) -> None:
+        program = self.start("./program", "repeat")
+        self.assertEqual(self.line(program.stdout), "waiting")
+        for engine in "probe", "trap", "step":
+            self.until(lambda: live.field(program.pid, "State") == "S")
+            self.detach(self.attach(program.pid, "--engine", engine))
+            tracer = self.attach(program.pid, "--engine", engine)
+            self.assertEqual(self.ask(program, ""), "waiting")
+            self.detach(tracer)
+        self.finish(program)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,130 @@
+#include "tracer/start/front.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tracer/failure.h"
+#include "tracer/start/relay.h"
+#include "tracer/start/witness.h"
+
+/* A pid is 0 once that process has ended. */
+typedef struct {
+	pid_t program, controller;
+	int program_status, controller_status;
+	Witness witness;
+} Front;
+
+static sigset_t awaited;
+
+static bool asks_to_stop(int signal)
+{
+	return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
+void front_block_signals(pid_t program)
+{
+	sigemptyset(&awaited);
+	for (int number = 1; number < NSIG; number++) {
+		struct sigaction action;
+		bool under_nohup = number == SIGHUP && sigaction(number, NULL, &action) == 0 &&
+				   action.sa_handler == SIG_IGN;
+
+		/* A fault of the front's own kills it even while it is blocked. */
+		if (program != 0 || (asks_to_stop(number) && !under_nohup))
+			sigaddset(&awaited, number);
+	}
+	sigaddset(&awaited, SIGCHLD);
+	(void)signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &awaited, NULL);
+}
+
+static void suffer(int number)
+{
+	sigset_t only;
+
+	sigemptyset(&only);
+	sigaddset(&only, number);
+	(void)signal(number, SIG_DFL);
+	(void)raise(number);
+	sigprocmask(SIG_UNBLOCK, &only, NULL);
+	sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+static int end_like(int status)
+{
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status);
+	/* Ours would overwrite the program's core file. */
+	prctl(PR_SET_DUMPABLE, 0);
+	suffer(WTERMSIG(status));
+	return 128 + WTERMSIG(status);
+}
+
+/* The kernel lets only a queued signal keep its sender and its value. */
+static void send_again(pid_t pid, const siginfo_t *signal)
+{
+	if (syscall(SYS_rt_sigqueueinfo, pid, signal->si_signo, signal) < 0)
+		kill(pid, signal->si_signo);
+}
+
+static void pass_on(const Front *front, const siginfo_t *signal)
+{
+	pid_t sender = signal->si_code <= 0 ? signal->si_pid : -1;
+
+	if (front->program == 0) {
+		if (asks_to_stop(signal->si_signo))
+			relay_ask_to_stop(front->controller);
+	} else if (witness_saw(&front->witness, signal->si_signo)) {
+		/* Run alone it would have led this group, and could not have left it. */
+		if (getpgid(front->program) != getpgrp())
+			send_again(front->program, signal);
+	} else if (sender == front->program) {
+		send_again(getppid(), signal);
+	} else if (sender != front->controller || signal->si_signo != SIGCONT) {
+		send_again(front->program, signal);
+	}
+}
+
+static void look_at_program(Front *front)
+{
+	int status;
+
+	if (waitpid(front->program, &status, WNOHANG | WUNTRACED) <= 0)
+		return;
+	if (!WIFSTOPPED(status)) {
+		front->program = 0;
+		front->program_status = status;
+		if (front->controller != 0)
+			relay_tell_status(front->controller, status);
+	} else if (WSTOPSIG(status) != SIGSTOP && procfs_tracer(front->program) == 0) {
+		/* The shell must see Ctrl-Z work. The controller sees to that while it traces. */
+		suffer(WSTOPSIG(status));
+	}
+}
+
+int front_run(pid_t program, pid_t controller)
+{
+	Front front = { .program = program, .controller = controller };
+	siginfo_t signal;
+
+	relay_close_programs_files(-1);
+	if (program != 0)
+		witness_init(&front.witness);
+	while (front.program != 0 || front.controller != 0) {
+		if (sigwaitinfo(&awaited, &signal) > 0 && signal.si_signo != SIGCHLD)
+			pass_on(&front, &signal);
+		if (front.controller != 0 &&
+		    waitpid(controller, &front.controller_status, WNOHANG) > 0)
+			front.controller = 0;
+		if (front.program != 0)
+			look_at_program(&front);
+	}
+	witness_deinit(&front.witness);
+	if (WIFSIGNALED(front.controller_status))
+		say("the controller was ended by a signal (%s), and its counts are lost; "
+		    "if memory ran out, lower --max-contexts",
+		    g_strsignal(WTERMSIG(front.controller_status)));
+	return front.controller_status != 0 ? EXIT_OWN_FAILURE : end_like(front.program_status);
+}
