@@ -34,6 +34,16 @@ char *text_shell_word(const char *word)
 	return plain > 0 && !word[plain] ? g_strdup(word) : g_shell_quote(word);
 }
 
+char *text_shell_words(char *const *words)
+{
+	GString *line = g_string_new(NULL);
+	for (; *words; words++) {
+		g_autofree char *word = text_shell_word(*words);
+		g_string_append_printf(line, "%s%s", word, words[1] ? " " : "");
+	}
+	return g_string_free(line, false);
+}
+
 bool text_matches(char *const *globs, const char *text)
 {
 	/* Equality lets "[signal]" and "operator[]" be given as they are shown. */

@@ -14,5 +14,8 @@ char *text_printable(const char *bytes);
 /* Quotes a word for the shell, if it needs that. */
 char *text_shell_word(const char *word);
 
+/* The words of a list that ends in NULL, as a shell would take them. */
+char *text_shell_words(char *const *words);
+
 /* Whether any glob of the list, which may be NULL, matches. */
 bool text_matches(char *const *globs, const char *text);

@@ -230,12 +230,12 @@ static bool parse_words(Options *options, char **argv, bool stop_at_word, GError
 
 static char *quote_options(char **argv, guint count)
 {
-	g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) words = g_ptr_array_new();
 	for (guint i = 1; i < count; i++)
 		if (i + 1 < count || !g_str_equal(argv[i], "--"))
-			g_ptr_array_add(words, text_shell_word(argv[i]));
+			g_ptr_array_add(words, argv[i]);
 	g_ptr_array_add(words, NULL);
-	return g_strjoinv(" ", (char **)words->pdata);
+	return text_shell_words((char **)words->pdata);
 }
 
 bool options_parse(Options *options, char **argv, GError **error)
