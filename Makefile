@@ -96,7 +96,7 @@ install: all
 	install -D -m 644 docs/ptstack.1 $(SHARE)/man/man1/ptstack.1
 	install -D -m 644 docs/packaging/completion.bash $(SHARE)/bash-completion/completions/ptstack
 	install -D -m 644 -t $(SHARE)/ptstack/queries sql/queries/*.sql
-	install -D -m 644 -t $(SHARE)/doc/ptstack CHANGELOG.md docs/*.md docs/example.c
+	install -D -m 644 -t $(SHARE)/doc/ptstack CHANGELOG.md docs/*.md docs/*.c docs/*.png
 
 deb: all
 	$(RM) -r $(BUILD)/deb
