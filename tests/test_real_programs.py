@@ -1,5 +1,8 @@
 """Real programs print what they do untraced, and their stacks are whole."""
 
+import re
+from collections import Counter
+
 import recording
 from harness import ROOT, Word, needs
 from recording import workload
@@ -66,3 +69,30 @@ class RealPrograms(recording.TestCase):
     def test_pipeline(self) -> None:
         self.check("bash", "-c", "seq 5000 | sort -r | sed s/0/x/ | (read -r a; echo $a; cksum)",
                    module="sed")
+
+
+class Stripped(recording.TestCase):
+    """SQLite, with less and less for ptstack to go by."""
+
+    def record_sqlite(self, *removals: str) -> None:
+        self.command("objcopy", *removals, workload("sqlite"), "sqlite")
+        self.record(["--module", "sqlite"], "./sqlite", "2")
+        self.assertEqual(self.truncated_share(), 0)
+
+    def test_same_contexts_without_cfi(self) -> None:
+        self.record_sqlite()
+        expected = self.contexts()
+        self.record_sqlite("--strip-debug", "-R", ".eh_frame", "-R", ".eh_frame_hdr")
+        self.assert_same_counts(self.contexts(), expected)
+
+    def test_same_calls_without_symbols(self) -> None:
+        """With no names, a part is a function of its own. The C start-up files have no CFI."""
+        self.record_sqlite()
+        symbols = self.command("nm", "sqlite").stdout
+        query = "SELECT address, calls, function FROM functions WHERE module = 'sqlite'"
+        expected = Counter({address: calls for address, calls, name in self.query(query)
+                            if f" {name}.part" not in symbols
+                            and not re.search("tm_clones|frame_dummy|dtors|^_init|^_fini", name)})
+        self.record_sqlite("--strip-all")
+        self.assert_same_counts(Counter({address: calls for address, calls, _ in self.query(query)
+                                         if address in expected}), expected)

@@ -9,6 +9,11 @@ from harness import OWN_FAILURE, needs
 
 Stacks = dict[int, list[tuple[str, str]]]
 THREADS = 4
+NULL_CALL = """
+    void (*volatile hook)(void);
+    __attribute__((noinline)) int notify(void) { hook(); return hook != 0; }
+    int main(void) { return notify() + 1; }
+"""
 
 
 def parse(text: str, thread: str, frame: str) -> Stacks:
@@ -117,6 +122,11 @@ class Core(Waiting):
         check(core, "program has changed or gone")
         self.build("variety.c", "-lm")
         check(core, "program has changed or gone")
+
+    def test_call_through_a_null_pointer(self) -> None:
+        self.command("gdb", "-nx", "-batch", "-ex", "run", "-ex", "gcore core",
+                     self.compile(NULL_CALL))
+        self.assertRegex(self.ptstack("--core", "core").stdout, r" notify at .*\n#\d +main at ")
 
     def test_not_a_core(self) -> None:
         self.refused("--core", "absent", saying="absent")
