@@ -1,6 +1,7 @@
 """What the tests of running processes share: starting them, talking to them, looking at them."""
 
 import os
+import resource
 import select
 import shutil
 import signal
@@ -63,6 +64,11 @@ def code(pid: int) -> dict[str, bytes]:
     return found
 
 
+def limit(kind: int, amount: int) -> dict[str, Any]:
+    """The option that starts a process under a resource limit."""
+    return {"preexec_fn": lambda: resource.setrlimit(kind, (amount, amount))}
+
+
 class TestCase(recording.TestCase):
     """`program` is ptstack, and `user` holds the options that all processes are started with."""
 
@@ -80,6 +86,12 @@ class TestCase(recording.TestCase):
 
     def ptstack(self, *words: harness.Word, **options: Any) -> harness.Result:
         return self.command(self.program, *words, **self.user, **options)
+
+    def in_namespace(self, script: str, *command: harness.Word) -> list[harness.Word]:
+        """A command that runs another in mount and user namespaces of its own."""
+        if self.command("unshare", "-rm", "true", status=None).returncode != 0:
+            self.skipTest("this system allows no namespaces")
+        return ["unshare", "-rm", "sh", "-ec", f'{script}; exec "$@"', "sh", *command]
 
     def until(self, condition: Callable[[], Any]) -> Any:
         """Polls for what the kernel sends no word of."""

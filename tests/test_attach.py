@@ -121,12 +121,6 @@ class Attach(live.TestCase):
         self.assertEqual(self.stacks("printf"), {"main;serve;printf": 1})
         self.assertEqual(self.truncated_share(), 0)
 
-    def in_namespace(self, script: str, *command: harness.Word) -> list[harness.Word]:
-        """A command that runs another in mount and user namespaces of its own."""
-        if self.command("unshare", "-rm", "true", status=None).returncode != 0:
-            self.skipTest("this system allows no namespaces")
-        return ["unshare", "-rm", "sh", "-ec", f'{script}; exec "$@"', "sh", *command]
-
     def test_another_mount_namespace(self) -> None:
         shutil.copy("/bin/true", self.folder / "decoy")
         service = self.start_service(*self.in_namespace("mount --bind program decoy", "./decoy"))
@@ -180,6 +174,10 @@ class Attach(live.TestCase):
         self.end(other)
         self.assert_restored(service.pid, before)
         self.serve(service, 1)
+
+    def test_proc_shows_another_pid_namespace(self) -> None:
+        command = self.in_namespace("true", "unshare", "-pf", self.program, "true")
+        self.assertRegex(self.command(*command, status=harness.OWN_FAILURE).stderr, "/proc.*mount")
 
     def test_ptrace_is_forbidden(self) -> None:
         service = self.start_service("./program")
