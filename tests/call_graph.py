@@ -20,15 +20,33 @@ FRAMES = {  # the prologue and the epilogue
                 "leave; .cfi_def_cfa rsp, 8; .cfi_restore rbp"),
 }
 WAYS = ["direct", "direct", "direct", "slot", "register", "tape"]
+# program ROUNDS [THREADS]. Threads play at once, while a timer interrupts them.
 DRIVER = """
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 long play(void);
+_Atomic long sum, ticks;
+void tick(int number) { ticks++; }
+void *repeat(void *rounds)
+{
+    for (long n = atol(rounds); n > 0; n--)
+        sum += play();
+    return NULL;
+}
 int main(int argc, char **argv)
 {
-    long sum = 0;
-    for (long n = atol(argv[1]); n > 0; n--)
-        sum += play();
+    int others = argc > 2 ? atoi(argv[2]) - 1 : 0;
+    pthread_t threads[others + 1];
+    signal(SIGALRM, tick);
+    ualarm(others ? 2000 : 0, 2000);
+    for (int i = 0; i < others; i++)
+        pthread_create(&threads[i], NULL, repeat, argv[1]);
+    repeat(argv[1]);
+    for (int i = 0; i < others; i++)
+        pthread_join(threads[i], NULL);
     return printf("%ld\\n", sum) < 0;
 }
 """

@@ -69,7 +69,7 @@ class TestCase(harness.TestCase):
         found: Counter[str] = Counter()
         for stack, amount in self.query(f"SELECT stack, {weight} FROM stacks WHERE function GLOB ?",
                                         glob):
-            found[re.sub(rf"^_start;(.*?;)?(?={root}(;|$))", "", stack)] += amount
+            found[re.sub(rf"^(_start|_*clone3?);(.*?;)?(?={root}(;|$))", "", stack)] += amount
         return +found
 
     def assert_same_counts(self, found: Counter[Any], expected: Counter[Any]) -> None:

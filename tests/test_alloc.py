@@ -12,6 +12,14 @@ REQUESTS = {"malloc": 10, "calloc": 21, "realloc": 30, "growing": 5000, "realloc
             "aligned_alloc": 128, "memalign": 50, "posix_memalign": 70, "valloc": 80, "strdup": 13,
             "new": 8, "new_array": 90, "new_nothrow": 110, "new_aligned": 192,
             "new_aligned_nothrow": 384}
+LAYERED = """
+    #include <cstdlib>
+    template <int N> void *layer(size_t size) { return layer<N - 1>(size); }
+    template <> void *layer<0>(size_t size) { return malloc(size + 16); }
+    void *operator new(size_t size) { return layer<8>(size); }
+    void request() { new char[100]; }
+    int main() { for (int i = 0; i < 3000; i++) request(); }
+"""
 
 
 class Alloc(recording.TestCase):
@@ -50,6 +58,12 @@ class Alloc(recording.TestCase):
             self.skipTest("needs libjemalloc2")
         self.build("allocations.cc", "-l:libjemalloc.so.2")
         self.check_requests()
+
+    def test_allocator_deep_below_another(self) -> None:
+        self.compile(LAYERED, "-O0", compiler="g++", suffix=".cc")
+        self.record(["--alloc"], "./program")
+        self.assertEqual(self.value("SELECT sum(bytes) FROM stacks WHERE stack LIKE '%;request;%'"),
+                         300000)
 
     def test_no_bytes_unless_asked(self) -> None:
         self.record([], workload("xz"), "1")

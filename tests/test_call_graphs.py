@@ -11,7 +11,7 @@ ROUNDS = {"probe": 400, "trap": 2, "step": 1}
 
 class CallGraphs(recording.TestCase):
     def run_graph(self, graph: CallGraph, *options: str, engine: str = "probe",
-                  in_library: bool = False, cfi: bool = True) -> int:
+                  in_library: bool = False, cfi: bool = True, threads: int = 1) -> int:
         """Gives the number of times that the graph was played."""
         if not (self.folder / "driver.o").exists():
             self.compile(DRIVER, "-c", name="driver.o")
@@ -20,8 +20,8 @@ class CallGraphs(recording.TestCase):
             self.command("gcc", "-shared", "graph.s", "-o", "graph.so")
         self.command("gcc", "driver.o", "./graph.so" if in_library else "graph.s", "-o", "program",
                      *["-static"] * (engine == "step"))
-        self.record(["--engine", engine, *options], "./program", str(ROUNDS[engine]))
-        return ROUNDS[engine]
+        self.record(["--engine", engine, *options], "./program", str(ROUNDS[engine]), str(threads))
+        return ROUNDS[engine] * threads
 
     def check_stacks(self, expected: Counter[str], rounds: int) -> None:
         self.assert_same_counts(self.all_stacks("f[0-9]*", "play"),
@@ -37,7 +37,7 @@ class CallGraphs(recording.TestCase):
         self.assert_same_counts(Counter(dict(self.query(
             "SELECT function, calls FROM functions WHERE function GLOB 'f[0-9]*'"))), calls)
 
-    def check(self, seeds: range, *options: str, **how: str | bool) -> None:
+    def check(self, seeds: range, *options: str, **how: str | int) -> None:
         for seed in seeds:
             with self.subTest(seed=seed):
                 graph = CallGraph(seed)
@@ -60,6 +60,9 @@ class CallGraphs(recording.TestCase):
     def test_without_cfi(self) -> None:
         self.check(range(13, 16), cfi=False)
 
+    def test_threads_and_signals_while_code_is_patched(self) -> None:
+        self.check(range(28, 31), threads=4)
+
     def test_fold_recursion(self) -> None:
         self.check(range(16, 19), "--fold-recursion")
 
@@ -80,6 +83,6 @@ class CallGraphs(recording.TestCase):
                 graph, expected = CallGraph(seed), Counter()
                 rounds = self.run_graph(graph, "--depth", str(depth))
                 for stack, calls in graph.expected().items():
-                    expected[";".join(["[...]", *f"main;{stack}".split(";")[-depth:]])] += calls
+                    expected[";".join(["[...]", *f"main;repeat;{stack}".split(";")[-depth:]])] += calls
                 self.check_stacks(expected, rounds)
                 self.check_totals(graph, rounds)

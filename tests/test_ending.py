@@ -5,6 +5,7 @@ import pty
 import random
 import re
 import signal
+import socket
 import struct
 import subprocess
 
@@ -76,6 +77,14 @@ class Statuses(recording.TestCase):
             process.communicate()
         self.assertRegex(seen, rb"ptstack: .*\d+ contexts")
         self.assertEqual(process.returncode, 0)
+
+    def test_no_download_unless_asked(self) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as server:
+            self.ptstack("-q", self.build("lines.c", "-s", "-Wl,--build-id"), env={
+                "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}",
+                "DEBUGINFOD_TIMEOUT": "1", "DEBUGINFOD_CACHE_PATH": str(self.folder / "cache")})
+            server.setblocking(False)
+            self.assertRaises(BlockingIOError, server.accept)
 
     def test_earlier_database_is_kept(self) -> None:
         for program in "true", "pwd":

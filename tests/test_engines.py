@@ -6,6 +6,13 @@ import recording
 from harness import needs
 from recording import ENGINES, workload
 
+THROWS = """
+    struct Guard { ~Guard() { asm volatile(""); } };
+    __attribute__((noinline)) void raise_one(int value) { if (value) throw value; }
+    __attribute__((noinline)) void pass_on(int value) { Guard guard; raise_one(value); }
+    int main(int argc, char **) { try { pass_on(argc); } catch (int) { return 0; } return 1; }
+"""
+
 
 class SameContexts(recording.TestCase):
     def compare(self, engines: tuple[str, ...], options: list[str], *command: str) -> None:
@@ -21,8 +28,13 @@ class SameContexts(recording.TestCase):
         """With one row, as a trap takes microseconds. The random programs cover hot code."""
         self.compare(("probe", "trap"), [], str(workload("sqlite")), "0")
 
+    def test_exceptions(self) -> None:
+        """The unwinder overwrites its own return address, and then makes one more call."""
+        self.compile(THROWS, compiler="g++", suffix=".cc")
+        self.compare(("probe", "trap"), [], "./program")
+
     def test_all_three(self) -> None:
-        self.build("variety.c", "-lm")
+        self.build("variety.c", "-static", "-lm")
         self.compare(ENGINES, [], "./program")
 
 

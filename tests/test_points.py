@@ -57,6 +57,12 @@ class Points(recording.TestCase):
                               "--at", self.at("inlined line")], "./program", "100000")
         self.assertLess(int(re.findall(r"(\d+) stops", errors)[0]), 1000)
 
+    def test_line_given_twice(self) -> None:
+        self.build("lines.c")
+        point = self.at("with live flags")
+        self.record(["--at", point, "--at", point], "./program", "10")
+        self.assertEqual(self.hits(point), {"main;in_red_zone": 10})
+
     def test_line_with_no_code_names_the_nearest(self) -> None:
         self.build("lines.c")
         line = self.line_of("lines.c", "no code")

@@ -1,5 +1,7 @@
 """--sample: every sample has the right callers, wherever it lands."""
 
+import subprocess
+
 import recording
 from harness import needs
 
@@ -52,6 +54,19 @@ class Sample(recording.TestCase):
         [rounds] = self.stacks("round_of_calls").values()
         for leaf in "leaf_of_left", "leaf_of_right":
             self.assertEqual(self.stacks(leaf), {STACKS[leaf]: rounds * 1000000})
+
+    def test_attached(self) -> None:
+        self.build("busy.c", *NO_CFI)
+        with subprocess.Popen(["./program", "100000"], cwd=self.folder) as process:
+            try:
+                self.ptstack("-q", "--sample", "1000", "--skip", "*", "--duration", "0.5",
+                             "--attach", str(process.pid))
+                self.assertIsNone(process.poll())
+            finally:
+                process.kill()
+        found = {stack for name in STACKS for stack in self.stacks(name, weight="samples")}
+        self.assertTrue(found)
+        self.assertLessEqual(found, set(STACKS.values()))
 
     def test_tail_caller_is_kept(self) -> None:
         self.compile(TAIL_JUMPS)

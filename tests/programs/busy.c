@@ -1,6 +1,7 @@
 /* Spends its time in prologues and epilogues, for so many milliseconds of user time. */
 #include <alloca.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #define NOINLINE __attribute__((noinline))
@@ -49,6 +50,7 @@ static long milliseconds(void)
 
 int main(int argc, char **argv)
 {
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	while (argc == 2 && milliseconds() < atol(argv[1]))
 		round_of_calls();
 	return 0;
