@@ -83,6 +83,7 @@ class CallGraphs(recording.TestCase):
                 graph, expected = CallGraph(seed), Counter()
                 rounds = self.run_graph(graph, "--depth", str(depth))
                 for stack, calls in graph.expected().items():
-                    expected[";".join(["[...]", *f"main;repeat;{stack}".split(";")[-depth:]])] += calls
+                    kept = f"main;repeat;{stack}".split(";")[-depth:]
+                    expected[";".join(["[...]", *kept])] += calls
                 self.check_stacks(expected, rounds)
                 self.check_totals(graph, rounds)
