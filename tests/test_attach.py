@@ -100,6 +100,54 @@ class Attach(live.TestCase):
             self.assertEqual(calls, 3000)
         self.finish(service)
 
+    def test_a_thread_that_is_stuck_does_not_hold_up_the_others(self) -> None:
+        os.mkfifo(self.folder / "gate")
+        service = self.start_service("./program", "stuck")
+        self.until(lambda: live.field(live.threads(service.pid)[1], "State") == "D")
+        tracer = self.start(self.program, "-p", str(service.pid))
+        self.assertIn("waiting for thread", self.line(tracer.stderr))
+        self.serve(service, 1)
+        (self.folder / "gate").write_text("")
+        self.assertIn("attached", self.line(tracer.stderr))
+        self.serve(service, 2)
+        self.detach(tracer)
+        self.assertEqual(self.stacks("leaf"), {SERVED: 2})
+
+    def test_nor_does_one_that_waits_for_a_disk(self) -> None:
+        for attaches_first in False, True:
+            service = self.start("./program", "slow_write")
+            [holder] = self.until(lambda: live.children(service.pid))
+            self.until(lambda: live.proc(holder, "syscall").startswith("275 "))  # splice
+            before = live.code(service.pid)
+            tracer = self.attach(service.pid) if attaches_first else None
+            self.assertEqual(self.ask(service, "\n0"), "0")
+            writer = live.threads(service.pid)[-1]
+            self.until(lambda: writer == service.pid or live.field(writer, "State") in "DXZ")
+            if writer == service.pid or live.is_gone(writer):
+                self.skipTest("this kernel's splice holds no lock")
+            tracer = tracer or self.attach(service.pid)
+            self.serve(service, 6)
+            tracer.send_signal(signal.SIGINT)
+            self.until(lambda: live.field(service.pid, "TracerPid") == "0")
+            self.serve(service, 7)
+            os.kill(holder, signal.SIGKILL)
+            self.finish(tracer)
+            self.assertEqual(self.stacks("leaf"), {SERVED: 6})
+            self.until(lambda: live.is_gone(writer))
+            self.assert_restored(service.pid, before)
+            self.finish(service)
+
+    def test_in_the_middle_of_a_signal_handler(self) -> None:
+        service = self.start_service("./program", "in_handler")
+        tracer = self.attach(service.pid)
+        self.serve(service, 3)
+        self.serve(service, 4)
+        self.detach(tracer)
+        stacks = self.stacks("leaf")
+        self.assertEqual(stacks.pop(SERVED), 4)
+        self.assertRegex(str(stacks), r"^{'main;.*in_handler;.*\[signal];serve_once;work;leaf': 3}")
+        self.assertEqual(int(live.field(service.pid, "SigBlk"), 16), 0)
+
     def test_a_script_that_runs_the_program_later(self) -> None:
         shell = self.start("sh", "-c", "read line; exec ./program")
         tracer = self.attach(shell.pid)

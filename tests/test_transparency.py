@@ -41,6 +41,10 @@ class Transparency(live.TestCase):
         self.check("faults")
         self.assertEqual(self.stacks("load", "faults"), {"faults;load": CALLS})
 
+    def test_its_own_int3_and_ud2_at_an_entry(self) -> None:
+        self.check("traps_at_entries")
+        self.assertEqual(sum(self.stacks("is_invalid").values()), CALLS // 2)
+
     def test_backtrace_in_a_handler(self) -> None:
         self.check("backtraces")
 
@@ -54,8 +58,22 @@ class Transparency(live.TestCase):
         usual = 8 << 20
         if not live.IS_ROOT and 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] < usual:
             self.skipTest("too little memory may be locked")
-        self.check("lock_memory", "plain", "forks", rounds=2,
+        self.check("lock_memory", "plain", "forks", "wide_tree", rounds=2, engines=("probe",),
                    **limit(resource.RLIMIT_MEMLOCK, usual))
+
+    @unittest.skipUnless(live.IS_ROOT, "it takes no limit on locked memory")
+    def test_mlockall_does_not_commit_what_was_mapped_ahead_for_seccomp(self) -> None:
+        self.user = {}
+        self.check("confine", "lock_memory", "plain", "stays_small")
+
+    @unittest.skipUnless(live.IS_ROOT, "it takes two users")
+    def test_a_change_of_user_before_fork(self) -> None:
+        self.user = {}
+        self.check("change_user", "plain", "forks", rounds=2)
+        result = self.command("setpriv", "--bounding-set", "-sys_ptrace", self.program, "./program",
+                              "change_user", "plain", "forks")
+        self.assertIn("SYS_PTRACE", result.stderr)
+        self.assertEqual(sum(self.stacks("leaf").values()), CALLS)
 
     def test_a_limit_on_addresses(self) -> None:
         self.check("threads", "forks", rounds=5, **limit(resource.RLIMIT_AS, 300 << 20))
@@ -67,6 +85,9 @@ class Transparency(live.TestCase):
         errors = self.ptstack("-q", "./program", "plain", "confine", "execs").stderr
         self.assertRegex(errors, "not recording program.*seccomp")
         self.assertEqual(sum(self.stacks("leaf").values()), CALLS)
+
+    def test_a_call_that_a_seccomp_handler_emulates(self) -> None:
+        self.check("emulates")
 
     def test_strict_seccomp(self) -> None:
         if live.field(os.getpid(), "Seccomp") != "0":

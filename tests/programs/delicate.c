@@ -6,6 +6,7 @@
 #include <semaphore.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <ucontext.h>
 
 enum {
@@ -249,6 +250,30 @@ static void lock_memory(void)
 	CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
 }
 
+/* A deep tree, whose counts take more memory than may be locked. */
+static NOINLINE int branch(int depth)
+{
+	return depth == 0 ? 1 : branch(depth - 1) * branch(depth - 1);
+}
+
+static void wide_tree(void)
+{
+	CHECK(branch(18) == 1);
+	CHECK(malloc(1 << 20) != NULL);
+}
+
+static void stays_small(void)
+{
+	struct rusage usage;
+
+	CHECK(getrusage(RUSAGE_SELF, &usage) == 0 && usage.ru_maxrss < 200 << 10);
+}
+
+static void change_user(void)
+{
+	CHECK(setuid(1) == 0);
+}
+
 static void for_each_area(void (*visit)(char *low, char *high, const char *line))
 {
 	FILE *maps = fopen("/proc/self/maps", "r");
@@ -290,6 +315,52 @@ static void scribble(void)
 	for_each_area(scribble_on);
 }
 
+static void on_refusal(int number, siginfo_t *signal, void *context)
+{
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+
+	CHECK(number == SIGSYS && signal->si_call_addr == (void *)registers[REG_RIP]);
+	registers[REG_RAX] = 42;
+}
+
+static void emulates(void)
+{
+	sigaction(SIGSYS, &(struct sigaction){ .sa_sigaction = on_refusal, .sa_flags = SA_SIGINFO },
+		  NULL);
+	forbid(SYS_write, SECCOMP_RET_TRAP);
+	CHECK(write(STDOUT_FILENO, "", 0) == 42);
+	plain();
+}
+
+/* As their first instructions, these are moved too. */
+void breaks(void), is_invalid(void);
+__asm__(".text; .type breaks, @function; breaks: .cfi_startproc; int3; nopl 0(%rax); ret;"
+	".cfi_endproc; .size breaks, . - breaks;"
+	".type is_invalid, @function; is_invalid: .cfi_startproc; ud2; nopl 0(%rax); ret;"
+	".cfi_endproc; .size is_invalid, . - is_invalid");
+
+static void on_first_instruction(int number, siginfo_t *signal, void *context)
+{
+	greg_t *pc = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+
+	CHECK(number == SIGTRAP ? *pc == (greg_t)breaks + 1
+				: *pc == (greg_t)is_invalid && signal->si_addr == is_invalid);
+	*pc += number == SIGILL ? 2 : 0;
+	leaf();
+}
+
+static void traps_at_entries(void)
+{
+	struct sigaction action = { .sa_sigaction = on_first_instruction, .sa_flags = SA_SIGINFO };
+
+	sigaction(SIGTRAP, &action, NULL);
+	sigaction(SIGILL, &action, NULL);
+	for (int i = 0; i < CALLS / 2; i++) {
+		breaks();
+		is_invalid();
+	}
+}
+
 static void strict(void)
 {
 	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
@@ -317,6 +388,11 @@ int main(int argc, char **argv)
 		{ "scribble", scribble },
 		{ "confine", confine },
 		{ "strict", strict },
+		{ "emulates", emulates },
+		{ "traps_at_entries", traps_at_entries },
+		{ "wide_tree", wide_tree },
+		{ "stays_small", stays_small },
+		{ "change_user", change_user },
 	};
 
 	RUN_MODES(modes, argv);

@@ -4,7 +4,9 @@
  */
 #include "confine.h"
 
+#include <fcntl.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 
 enum {
@@ -111,6 +113,60 @@ static void headless(void)
 	pthread_exit(NULL);
 }
 
+static void *wait_for_child(void *unused)
+{
+	if (vfork() == 0) {
+		close(open("gate", O_RDONLY));
+		_exit(0);
+	}
+	return unused;
+}
+
+/* Until the FIFO "gate" is opened. */
+static void stuck(void)
+{
+	start_thread(wait_for_child, NULL);
+}
+
+static void *write_byte(void *fd)
+{
+	CHECK(write(*(int *)fd, "", 1) == 1);
+	return NULL;
+}
+
+/* As if it waited for a disk: a child holds a pipe's lock until it is killed. */
+static void slow_write(void)
+{
+	static int ends[2], pair[2];
+
+	CHECK(pipe(ends) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+	if (fork() == 0)
+		_exit(splice(pair[0], NULL, ends[1], NULL, 1, 0) < 0);
+	CHECK(getchar() == '\n');
+	start_thread(write_byte, &ends[1]);
+}
+
+static void serve_once(int number)
+{
+	long calls;
+
+	CHECK(number == SIGUSR1 && scanf("%ld", &calls) == 1);
+	printf("%ld\n", calls);
+	CHECK(scanf("%ld", &calls) == 1);
+	work(calls);
+	printf("%ld\n", calls);
+}
+
+/* It takes its first two numbers in a handler that blocks every signal. */
+static void in_handler(void)
+{
+	struct sigaction action = { .sa_handler = serve_once };
+
+	sigfillset(&action.sa_mask);
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+}
+
 static void named(void)
 {
 	prctl(PR_SET_NAME, "front desk");
@@ -118,9 +174,15 @@ static void named(void)
 
 int main(int argc, char **argv)
 {
-	static const Mode modes[] = { { "busy", busy },	      { "forking", forking },
-				      { "ticking", ticking }, { "headless", headless },
-				      { "named", named },     { "confined", confine } };
+	static const Mode modes[] = { { "busy", busy },
+				      { "forking", forking },
+				      { "ticking", ticking },
+				      { "headless", headless },
+				      { "named", named },
+				      { "stuck", stuck },
+				      { "slow_write", slow_write },
+				      { "in_handler", in_handler },
+				      { "confined", confine } };
 
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	RUN_MODES(modes, argv);

@@ -2,12 +2,21 @@
 
 #include <glib.h>
 #include <signal.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#include "tracer/failure.h"
+
+enum {
+	BALLAST_BYTES = 4 << 20,
+};
 
 /* GLib raises SIGTRAP when memory runs out. */
 static const int CRASHES[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS };
 
 static sigjmp_buf *way_back;
+static void *ballast; /* addresses to let the program go with, if they have run out */
 static volatile sig_atomic_t crashed;
 
 static void on_crash(int number, siginfo_t *signal, void *context)
@@ -22,6 +31,8 @@ static void on_crash(int number, siginfo_t *signal, void *context)
 		(void)raise(number);
 		return;
 	}
+	if (ballast)
+		munmap(g_steal_pointer(&ballast), BALLAST_BYTES);
 	if (gettid() == getpid())
 		siglongjmp(*way_back, 1);
 	for (;;)
@@ -36,6 +47,7 @@ void crash_catch(sigjmp_buf *recovery)
 						      SA_RESTART) };
 
 	way_back = recovery;
+	ballast = mmap(NULL, BALLAST_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof stack }, NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(CRASHES); i++)
 		sigaction(CRASHES[i], &action, NULL);
@@ -50,4 +62,15 @@ void crash_stop_catching(void)
 int crash_signal(void)
 {
 	return crashed;
+}
+
+void crash_report(void)
+{
+	struct rlimit addresses;
+	bool is_limited =
+		getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY;
+
+	say("crashed (%s) and let the program go; %s", g_strsignal(crashed),
+	    is_limited ? "memory may have run out, so raise ulimit -v"
+		       : "this is a bug in ptstack");
 }

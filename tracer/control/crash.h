@@ -10,3 +10,4 @@ void crash_stop_catching(void);
 
 /* The signal of the crash, or 0. */
 int crash_signal(void);
+void crash_report(void);

@@ -1,5 +1,7 @@
 #include "tracer/control/idle.h"
 
+#include "tracer/inventory/naming.h"
+
 enum {
 	/* About what it costs to fall asleep and be woken. */
 	SPIN_MICROSECONDS = 50,
@@ -12,7 +14,7 @@ static bool harvest_a_little(Recorder *recorder)
 {
 	static guint team_turn, block_turn;
 
-	if (recorder->teams->len == 0 || !recorder->output)
+	if (recorder->teams->len == 0)
 		return false;
 
 	const Space *space =
@@ -30,6 +32,14 @@ static bool harvest_a_little(Recorder *recorder)
 	return false;
 }
 
+static bool work_a_little(Recorder *recorder)
+{
+	Inventory *inventory = &recorder->recording.inventory;
+
+	return recorder->output && !recorder->is_hurried && naming_is_ready(inventory) &&
+	       (naming_work_ahead(inventory) || harvest_a_little(recorder));
+}
+
 void idle_until_stop(Recorder *recorder, const volatile sig_atomic_t *interrupted)
 {
 	static unsigned vain_spins, processors;
@@ -42,7 +52,7 @@ void idle_until_stop(Recorder *recorder, const volatile sig_atomic_t *interrupte
 
 	while (!tracee_stop_is_ready()) {
 		if (*interrupted ||
-		    (!harvest_a_little(recorder) && g_get_monotonic_time() >= deadline)) {
+		    (!work_a_little(recorder) && g_get_monotonic_time() >= deadline)) {
 			vain_spins++;
 			return;
 		}

@@ -15,6 +15,7 @@
 #include "tracer/control/waits.h"
 #include "tracer/engine/sampler.h"
 #include "tracer/failure.h"
+#include "tracer/os/background.h"
 #include "tracer/space/generated.h"
 #include "tracer/start/relay.h"
 
@@ -23,10 +24,12 @@ enum {
 };
 
 static const double PROGRESS_SECONDS = 0.5;
+/* After --attach, each function that runs stops once. Most have done so by then. */
+static const double WARMING_SECONDS = 0.2;
 
 /* When things are next due, in seconds from the start. */
 typedef struct {
-	double save, progress;
+	double save, progress, calm;
 } Schedule;
 
 static volatile sig_atomic_t ticked;
@@ -55,6 +58,12 @@ void recorder_init(Recorder *recorder, const Settings *settings, Output *output,
 	inventory_init(&recorder->recording.inventory, settings);
 }
 
+void recorder_hurry(Recorder *recorder, bool is_hurried)
+{
+	recorder->is_hurried = is_hurried;
+	background_hold(is_hurried);
+}
+
 void recorder_start(Recorder *recorder)
 {
 	recorder->recording.started = true;
@@ -70,6 +79,7 @@ void recorder_start(Recorder *recorder)
 void recorder_stop(Recorder *recorder)
 {
 	recorder->is_stopping = true;
+	recorder_hurry(recorder, true);
 	for (guint i = 0; i < recorder->teams->len; i++)
 		team_set_goal(recorder->teams->pdata[i], GOAL_RELEASE);
 }
@@ -82,7 +92,7 @@ static Thread *find_thread(const Recorder *recorder, pid_t tid)
 /* A thread that calls exec takes the id of the leader, whose own end is never reported. */
 static Thread *thread_that_execed(Recorder *recorder, const Stop *stop)
 {
-	pid_t former = (pid_t)tracee_event_message(&(Tracee){ .tid = stop->tid });
+	pid_t former = tracee_event_pid(&(Tracee){ .tid = stop->tid });
 	Thread *leader = find_thread(recorder, stop->tid), *thread = find_thread(recorder, former);
 
 	if (!thread || thread == leader)
@@ -121,11 +131,8 @@ static void handle_stop_of(Thread *thread)
 	case STOP_SYSCALL:
 		system_calls_handle(thread);
 		break;
-	case STOP_VFORK:
-		/* It cannot be parked until its child has run exec, and the stubs may go before. */
-		signals_leave_stubs(thread);
-		G_GNUC_FALLTHROUGH;
 	case STOP_FORK:
+	case STOP_VFORK:
 		thread_forked(thread);
 		break;
 	default:
@@ -145,10 +152,12 @@ static void handle_stop(Recorder *recorder, const Stop *stop)
 		return;
 	}
 	thread->stop = *stop;
-	thread->in_vfork = stop->kind == STOP_VFORK;
+	thread->is_stuck = stop->kind == STOP_VFORK;
 	tracee_enter_stop(&thread->tracee, stop);
 	relay_follow_root(recorder, stop);
 	if (thread->tracee.lost) {
+		if (stop->was_cloning && thread->team)
+			thread_adopt_orphans(thread);
 		thread_exiting(thread);
 		if (stop->kind == STOP_GONE)
 			g_hash_table_remove(recorder->threads, KEY(stop->tid));
@@ -194,8 +203,12 @@ static void keep_schedule(Recorder *recorder, Schedule *schedule)
 	double now = recorder_seconds(recorder);
 
 	relay_serve(recorder);
+	for (guint i = 0; i < recorder->teams->len && !recorder->inspect; i++)
+		team_find_stuck(recorder->teams->pdata[i]);
 	if (recorder->is_stopping)
 		return;
+	if (now >= schedule->calm)
+		recorder_hurry(recorder, false);
 	sampler_tick(recorder);
 	waits_tick(recorder);
 	for (guint i = 0; i < recorder->teams->len; i++)
@@ -248,7 +261,8 @@ static void start_ticking(const Settings *settings)
 
 static void handle_stops(Recorder *recorder)
 {
-	Schedule schedule = { settings_of(recorder)->every, 2 * PROGRESS_SECONDS };
+	Schedule schedule = { settings_of(recorder)->every, 2 * PROGRESS_SECONDS,
+			      recorder_seconds(recorder) + WARMING_SECONDS };
 
 	while (has_work(recorder)) {
 		Stop stop;
@@ -280,8 +294,17 @@ static void recover(Recorder *recorder)
 		*tracee_change_registers(&thread->tracee) = in_hand.registers;
 		signals_handle(thread, &in_hand.signal);
 	}
-	if (thread)
-		thread_continue(thread);
+	if (thread && (thread->stop.kind == STOP_FORK || thread->stop.kind == STOP_VFORK))
+		thread_adopt_orphans(thread);
+
+	g_autoptr(GList) threads = g_hash_table_get_values(recorder->threads);
+
+	for (GList *link = threads; link; link = link->next) {
+		thread = link->data;
+		thread_take_in_hand(thread);
+		if (thread->tracee.is_stopped && !thread->is_parked)
+			thread_continue(thread);
+	}
 	advance_teams(recorder);
 }
 
@@ -297,10 +320,13 @@ bool recorder_trace(Recorder *recorder)
 	}
 	handle_stops(recorder);
 	setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL);
+	/* A thread that is killed in the middle of exec is never reported by its old id. */
+	while (recorder->teams->len > 0)
+		team_end(recorder->teams->pdata[0]);
+	recorder_hurry(recorder, false);
 	crash_stop_catching();
 	relay_finish(recorder);
 	if (crash_signal() != 0)
-		say("crashed (%s) and let the program go; this is a bug in ptstack",
-		    g_strsignal(crash_signal()));
+		crash_report();
 	return crash_signal() == 0;
 }

@@ -22,6 +22,7 @@ typedef struct {
 	Goal goal;
 	bool is_active; /* it has been furnished and armed */
 	bool is_attaching, has_just_execed;
+	bool is_restored; /* all of ours is gone from it, and stuck threads are yet to be let go */
 } Team;
 
 /* As rt_sigaction takes it. */
@@ -37,8 +38,7 @@ typedef struct {
 
 /* A signal handler whose return has to be seen. */
 typedef struct {
-	uint64_t sp;
-	bool trap_was_blocked;
+	uint64_t sp;		      /* 0 if it is not known */
 	uint64_t shown_pc, resume_pc; /* 0 unless it interrupted a moved instruction */
 } HandlerFrame;
 
@@ -59,7 +59,8 @@ typedef struct {
 	Process *process;
 	ThreadBlock *block;
 	Stop stop;
-	bool is_parked, in_vfork, in_syscall, is_exiting;
+	bool is_parked, in_syscall, is_exiting;
+	bool is_stuck; /* in the kernel, from where it will stop before it runs any code */
 
 	bool has_signal, has_handler; /* a signal to deliver when it goes on */
 	siginfo_t signal;
@@ -82,9 +83,11 @@ struct Recorder {
 	pid_t exclusive; /* the one thread that is listened to, or 0 */
 
 	pid_t root, front;
+	bool has_armed; /* some process */
 	bool root_has_run, root_has_ended, front_is_stopped;
 	int root_status;
 	bool is_stopping;
+	bool is_hurried; /* a running program is being attached to or let go */
 
 	char *command;
 	Output *output;
@@ -119,6 +122,8 @@ void recorder_init(Recorder *recorder, const Settings *settings, Output *output,
 /* Runs until nothing is left to trace. Gives false if ptstack crashed. */
 bool recorder_trace(Recorder *recorder);
 
+/* Puts off all work that can wait, or takes it up again. */
+void recorder_hurry(Recorder *recorder, bool is_hurried);
 /* Arms all that --after has held back. */
 void recorder_start(Recorder *recorder);
 /* Lets every process go. */

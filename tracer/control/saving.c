@@ -174,13 +174,20 @@ int saving_finish(Recorder *recorder)
 	return saved && !recording->error ? 0 : EXIT_OWN_FAILURE;
 }
 
+static bool is_in_background(pid_t pid)
+{
+	ThreadStat stat = procfs_stat(pid);
+
+	return stat.terminals_group > 0 && stat.terminals_group != stat.group;
+}
+
 void saving_show_progress(const Recorder *recorder)
 {
 	struct termios terminal;
 
 	/* A program that reads keys one by one is drawing on the terminal itself. */
 	if (settings_of(recorder)->quiet || tcgetattr(STDERR_FILENO, &terminal) < 0 ||
-	    !(terminal.c_lflag & ICANON))
+	    !(terminal.c_lflag & ICANON) || is_in_background(recorder->front))
 		return;
 	(void)fprintf(stderr, "ptstack: %.0f s, %" PRIu64 " contexts%s\r",
 		      recorder_seconds(recorder), saving_contexts_at_most(recorder), WIPE_LINE);

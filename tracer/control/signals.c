@@ -157,7 +157,8 @@ static void deliver(Thread *thread, const siginfo_t *signal)
 	thread->signal = *signal;
 	thread->has_signal = !is_trap || !sigtrap_is_ignored(thread) || signal_is_fault(signal);
 	thread->has_handler = is_caught(thread, signal->si_signo);
-	if (signal_is_fault(signal)) {
+	/* A seccomp filter's signal names an instruction too. */
+	if (signal_is_fault(signal) || (signal->si_signo == SIGSYS && signal->si_code > 0)) {
 		deliver_fault(thread, *signal);
 	} else if (thread->has_handler) {
 		signals_leave_stubs(thread);
@@ -174,15 +175,16 @@ static void enter_handler(Thread *thread)
 	Header *header = thread->block->block.header;
 	SignalAction *trap_action = &thread->process->trap_action;
 	HandlerFrame frame = thread->entering;
+	bool trap_was_blocked = header->trap_blocked;
 
 	frame.sp = tracee_registers(&thread->tracee)->rsp;
-	frame.trap_was_blocked = header->trap_blocked;
 	header->trap_blocked = tracee_signal_mask(&thread->tracee) & SIGNAL_BIT(SIGTRAP);
 	if (thread->signal.si_signo == SIGTRAP && (trap_action->flags & SA_RESETHAND))
 		trap_action->handler = 0;
 	if (thread->stepper)
 		stepper_enter_handler(thread);
-	else if (frame.resume_pc != 0 || frame.trap_was_blocked != header->trap_blocked)
+	else if (frame.resume_pc != 0 || trap_was_blocked != header->trap_blocked ||
+		 sigtrap_is_caught(thread))
 		g_array_append_val(thread->handlers, frame);
 }
 
@@ -211,6 +213,18 @@ void signals_handle(Thread *thread, const siginfo_t *signal)
 	}
 }
 
+void signals_note_older_handlers(Thread *thread, NodeRef context)
+{
+	const Block *block = &thread->block->block;
+
+	if (!block->header->trap_blocked || thread->handlers->len > 0)
+		return;
+	for (; context > ROOT_NODE; context = block_parent(block, context)) {
+		if (block_node(block, context)->function == FUNCTION_SIGNAL)
+			g_array_append_vals(thread->handlers, &(HandlerFrame){ 0 }, 1);
+	}
+}
+
 void signals_before_syscall(Thread *thread)
 {
 	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
@@ -221,14 +235,16 @@ void signals_before_syscall(Thread *thread)
 		const HandlerFrame *frame =
 			&g_array_index(handlers, HandlerFrame, handlers->len - 1);
 		/* The handler's return has popped the frame's first word. */
-		uint64_t context = frame->sp + 8, pc;
+		uint64_t context = frame->sp != 0 ? frame->sp + 8 : registers->rsp, pc, mask;
 		uint64_t pc_address = context + offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]);
 
 		if (context - registers->rsp >= DEEPEST_HANDLER)
 			continue;
 		if (registers->orig_rax != SYS_rt_sigreturn || registers->rsp != context)
 			return;
-		thread->block->block.header->trap_blocked = frame->trap_was_blocked;
+		if (memory_read(memory, context + offsetof(ucontext_t, uc_sigmask), &mask,
+				sizeof mask))
+			thread->block->block.header->trap_blocked = mask & SIGNAL_BIT(SIGTRAP);
 		if (frame->resume_pc != 0 && thread->team->goal != GOAL_RELEASE &&
 		    memory_read(memory, pc_address, &pc, sizeof pc) && pc == frame->shown_pc)
 			memory_write(memory, pc_address, &frame->resume_pc, sizeof pc);

@@ -3,6 +3,7 @@
 #include <linux/audit.h>
 #include <linux/filter.h>
 #include <linux/sched.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -120,10 +121,45 @@ bool system_calls_before(Thread *thread)
 	} else if (value[RAX] == SYS_clone && (first & CLONE_UNTRACED)) {
 		/* LeakSanitizer's thread, which is about to trace the others. */
 		team_set_goal(thread->team, GOAL_RELEASE);
+	} else if (syscall_forks(&thread->block->block, &registers) &&
+		   !procfs_may_open_memory(thread->tracee.tid)) {
+		/* Its child would have our patches, and we could never take them out. */
+		team_give_up(thread->team, thread,
+			     "it has changed its user, and its children could not be read; in a "
+			     "container add --cap-add=SYS_PTRACE");
 	} else {
 		thread->watched_syscall = (int)value[RAX];
 	}
 	return true;
+}
+
+void system_calls_catch_up(Thread *thread)
+{
+	struct user_regs_struct *registers = tracee_change_registers(&thread->tracee);
+	uint64_t result = registers->rax;
+	char code[2];
+
+	if (waits_will_restart(thread))
+		registers->rax = registers->orig_rax;
+	else if (!memory_read(&thread->team->space->memory, registers->rip, code, sizeof code) ||
+		 memcmp(code, "\x0f\x05", sizeof code) != 0)
+		return;
+	system_calls_before(thread);
+	registers->rax = result;
+}
+
+bool system_calls_is_in_plain_one(pid_t tid)
+{
+	g_autofree char *call = procfs_read(tid, "syscall");
+
+	if (!call || !g_ascii_isdigit(*call))
+		return false;
+
+	int number = (int)g_ascii_strtoll(call, NULL, 10);
+
+	return syscall_is_fragile((uint64_t)number) ||
+	       !(syscall_is_watched(number) || number == SYS_vfork || number == SYS_execve ||
+		 number == SYS_execveat || number == SYS_rt_sigreturn);
 }
 
 static void at_start(Thread *thread)
@@ -140,6 +176,19 @@ static void at_start(Thread *thread)
 		thread->recorder->exclusive = thread->tracee.tid;
 }
 
+static void after_mapping(Thread *thread, const struct user_regs_struct *call)
+{
+	bool is_mmap = call->orig_rax == SYS_mmap;
+	uint64_t low = is_mmap ? call->rax : call->rdi;
+	Range range = { low, low + page_up(call->rsi) };
+
+	if (is_mmap && (call->r10 & MAP_TYPE) == MAP_PRIVATE)
+		mappings_add(thread->team->space, thread->tracee.tid, range, (int)call->r8,
+			     call->r9);
+	else
+		mappings_sync(thread->team->space, thread->tracee.tid, range);
+}
+
 static void at_end(Thread *thread)
 {
 	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
@@ -147,14 +196,11 @@ static void at_end(Thread *thread)
 
 	waits_after_syscall(thread);
 	if (number == thread->watched_syscall && !waits_will_restart(thread)) {
-		uint64_t low = number == SYS_mmap ? registers->rax : registers->rdi;
-
 		thread->watched_syscall = -1;
 		if (number == SYS_rt_sigaction)
 			sigtrap_after_action(thread);
 		if ((number == SYS_mmap || number == SYS_munmap) && (int64_t)registers->rax >= 0)
-			mappings_sync(thread->team->space, thread->tracee.tid,
-				      (Range){ low, low + page_up(registers->rsi) });
+			after_mapping(thread, registers);
 	}
 	if (thread->stepper)
 		stepper_returned(thread);

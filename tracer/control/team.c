@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "tracer/control/signals.h"
 #include "tracer/control/sigtrap.h"
+#include "tracer/control/system_calls.h"
 #include "tracer/control/threads.h"
 #include "tracer/control/traps.h"
 #include "tracer/control/waits.h"
@@ -17,6 +20,10 @@
 #include "tracer/start/attach.h"
 #include "tracer/start/obstacles.h"
 #include "tracer/start/privileges.h"
+
+enum {
+	SPARE_FILES = 16,
+};
 
 Team *team_new(Recorder *recorder, Space *space)
 {
@@ -81,17 +88,24 @@ void team_give_up(Team *team, Thread *thread, const char *reason)
 	if (thread->tracee.lost || !name)
 		return;
 	profile_add_skipped(recording->inventory.profile, NULL, g_strchomp(name), reason);
-	if (thread->tracee.pid == team->recorder->root &&
-	    (team->is_attaching || recording->inventory.selection.counted == 0))
+	if (thread->tracee.pid == team->recorder->root && !team->recorder->has_armed)
 		fail(&recording->error, "cannot record %s: %s", name, reason);
 	else
 		say("not recording %s (process %d) from here on: %s", name, thread->tracee.pid,
 		    reason);
 }
 
+/* A child that is forked with our patches could not be freed of them without a descriptor. */
+static bool leaves_spare_files(const Space *space)
+{
+	return space->memory.fd + SPARE_FILES < getdtablesize();
+}
+
 static bool furnish(Team *team, Thread *thread, Team *parent)
 {
-	if (space_furnish(team->space, parent ? parent->space : NULL))
+	errno = EMFILE;
+	if (leaves_spare_files(team->space) &&
+	    space_furnish(team->space, parent ? parent->space : NULL))
 		return true;
 
 	g_autofree char *reason = g_strdup_printf("it cannot map memory for counts (%s); raise its "
@@ -134,7 +148,7 @@ static void furnish_and_arm(Team *team, Thread *thread)
 	inject_find_gadget(&space->injector, &space->memory, space->areas);
 	if (!furnish(team, thread, NULL))
 		return;
-	team->is_active = true;
+	team->is_active = team->recorder->has_armed = true;
 	sigtrap_learn(thread);
 	mappings_sync(space, thread->tracee.tid, (Range){ 0 });
 }
@@ -145,13 +159,17 @@ static void prepare_running_functions(Thread *thread)
 	Registers registers = tracee_general_registers(&thread->tracee);
 	uint64_t key = place_key(tracee_registers(&thread->tracee)->rip, PLACE_INTERRUPTED);
 	Space *space = thread->team->space;
+	NodeRef context;
 
 	do {
 		thread->block->block.lack = LACKS_NOTHING;
 		memory_forget(&space->memory);
-	} while (walk_context(&thread->block->block, places_get(space, key), &registers,
-			      registers.value[RSP]) == NO_NODE &&
-		 traps_supply_lack(thread));
+		context = walk_context(&thread->block->block, places_get(space, key), &registers,
+				       registers.value[RSP]);
+	} while (context == NO_NODE && traps_supply_lack(thread));
+	signals_note_older_handlers(thread, context);
+	if (space->is_patched)
+		system_calls_catch_up(thread);
 }
 
 static void continue_all(Team *team)
@@ -203,30 +221,45 @@ static void activate(Team *team, Thread *in_hand)
 		    space->pid);
 }
 
-static void release(Team *team, Thread *in_hand)
+static void restore(Team *team, Thread *in_hand)
 {
 	Space *space = team->space;
 
+	team->is_restored = true;
 	if (team->is_active)
 		sigtrap_settle(in_hand);
-	if (space->is_patched) {
-		mappings_prune(space, in_hand->tracee.tid, (Range){ 0 });
-		edits_undo_all(space);
-		space_unmap(space);
-	}
-	while (team->threads->len > 0) {
-		Thread *thread = team->threads->pdata[0];
-		bool is_parked = thread->is_parked;
+	if (!space->is_patched)
+		return;
+	mappings_prune(space, in_hand->tracee.tid, (Range){ 0 });
+	edits_undo_all(space);
+	space_unmap(space);
+}
 
-		if (is_parked && team->is_active && space->is_patched)
+static void release(Team *team, Thread *in_hand)
+{
+	if (!team->is_restored)
+		restore(team, in_hand);
+	for (guint i = team->threads->len; i-- > 0;) {
+		Thread *thread = team->threads->pdata[i];
+
+		if (!thread->is_parked)
+			continue;
+		if (team->is_active && team->space->is_patched)
 			tracee_change_registers(&thread->tracee)->gs_base = 0;
-		if (is_parked)
-			waits_let_go(thread);
+		waits_let_go(thread);
 		thread_exiting(thread);
-		/* One that waits for its vfork child is detached at its next stop. */
-		thread->is_exiting = thread->tracee.lost;
-		if (is_parked)
-			thread_detach(thread);
+		thread_detach(thread);
+	}
+}
+
+void team_find_stuck(Team *team)
+{
+	for (guint i = 0; team->goal != GOAL_RUN && i < team->threads->len; i++) {
+		Thread *thread = team->threads->pdata[i];
+
+		if (!thread->is_parked && !thread->is_stuck)
+			thread->is_stuck = procfs_stat(thread->tracee.tid).state == 'D' &&
+					   system_calls_is_in_plain_one(thread->tracee.tid);
 	}
 }
 
@@ -238,7 +271,7 @@ static Thread *gathered(const Team *team)
 	for (guint i = 0; i < team->threads->len; i++) {
 		Thread *thread = team->threads->pdata[i];
 
-		if (thread->tracee.lost || (!thread->is_parked && !thread->in_vfork))
+		if (thread->tracee.lost || (!thread->is_parked && !thread->is_stuck))
 			return NULL;
 		if (thread->is_parked)
 			parked = thread;

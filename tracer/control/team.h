@@ -15,6 +15,8 @@ void team_set_goal(Team *team, Goal goal);
 /* Lets the process go, and lists it as skipped. */
 void team_give_up(Team *team, Thread *thread, const char *reason);
 
+/* So that a thread which waits for a disk does not keep the others parked. */
+void team_find_stuck(Team *team);
 /* Carries out the goal if all are parked. */
 void team_advance(Team *team);
 /* Takes the counts of a team that has no threads left, and frees it. */

@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "tracer/control/signals.h"
 #include "tracer/control/sigtrap.h"
@@ -191,18 +192,14 @@ static void equip_child(Thread *child, Thread *parent, const struct clone_args *
 	sampler_start(child);
 }
 
-void thread_forked(Thread *parent)
+/* `arguments` is NULL for the child of a thread that has been killed. */
+static void take_child(Thread *parent, pid_t tid, const struct clone_args *arguments)
 {
 	Recorder *recorder = parent->recorder;
-	pid_t tid = (pid_t)tracee_event_message(&parent->tracee);
-	struct clone_args arguments = clone_arguments(parent);
-	bool is_thread = arguments.flags & CLONE_THREAD;
-
-	if (parent->tracee.lost)
-		return;
-
+	uint64_t flags = arguments ? arguments->flags : 0;
+	bool is_thread = flags & CLONE_THREAD;
 	Stop stop = first_stop(recorder, tid);
-	Team *team = arguments.flags & CLONE_VM ? parent->team : team_fork(parent->team, tid);
+	Team *team = flags & CLONE_VM ? parent->team : team_fork(parent->team, tid);
 	Thread *child = thread_new(team, is_thread ? parent->tracee.pid : tid, tid,
 				   is_thread ? parent->process : NULL);
 
@@ -210,7 +207,7 @@ void thread_forked(Thread *parent)
 		*child->process = *parent->process;
 		child->process->is_unwanted = settings_of(recorder)->no_children;
 	}
-	if ((arguments.flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
+	if ((flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
 		blocks_distrust(team->space, TRUST_OWN_STACK);
 	child->stop = stop;
 	tracee_enter_stop(&child->tracee, &stop);
@@ -221,10 +218,39 @@ void thread_forked(Thread *parent)
 	thread_take_in_hand(child);
 	if (team != parent->team)
 		team_furnish_child(team, parent->team, child);
-	if (team->is_active && team->goal != GOAL_RELEASE)
-		equip_child(child, parent, &arguments);
+	if (team->is_active && team->goal != GOAL_RELEASE && arguments)
+		equip_child(child, parent, arguments);
 	thread_continue(child);
+}
+
+void thread_forked(Thread *parent)
+{
+	struct clone_args arguments = clone_arguments(parent);
+	pid_t tid = tracee_event_pid(&parent->tracee);
+
+	if (tid != 0)
+		take_child(parent, tid, &arguments);
 	thread_take_in_hand(parent);
+}
+
+void thread_adopt_orphans(Thread *parent)
+{
+	GHashTable *threads = parent->recorder->threads;
+	g_autoptr(GArray) pids = procfs_processes();
+
+	for (guint i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+
+		if (g_hash_table_contains(threads, KEY(pid)) || procfs_tracer(pid) != getpid())
+			continue;
+
+		g_autofree char *status = procfs_read(pid, "status");
+		pid_t maker = (pid_t)procfs_field(status, "PPid", 10);
+
+		/* Another process will yet report its own child. */
+		if (maker == parent->tracee.pid || !g_hash_table_contains(threads, KEY(maker)))
+			take_child(parent, pid, NULL);
+	}
 }
 
 void thread_execed(Thread *thread)

@@ -21,6 +21,8 @@ void thread_note_name(Thread *thread);
 void thread_forked(Thread *parent);
 void thread_execed(Thread *thread);
 void thread_exiting(Thread *thread);
+/* Finds the child of a thread that was killed before it could report it. */
+void thread_adopt_orphans(Thread *parent);
 
 /* Resumes it, or parks it if its team is being gathered. */
 void thread_continue(Thread *thread);

@@ -39,13 +39,22 @@ static bool allow_nodes(Thread *thread)
 			    " contexts (--max-contexts); get fewer with "
 			    "--fold-recursion or --depth",
 			    limit);
-	blocks_set_allowance(thread->block,
-			     limit - count + slack);
+	blocks_set_allowance(thread->block, limit - count + slack);
 	return true;
 }
 
 bool traps_supply_lack(Thread *thread)
 {
+	const Block *block = &thread->block->block;
+
+	/* No amount of growth would catch up with such counts. */
+	if (block->header->node_count > block->node_limit ||
+	    block->header->region_count > block->region_capacity)
+		return fail(
+			&thread->recorder->recording.error,
+			"process %d has overwritten its counts; look for a stray pointer in it, "
+			"or use --engine step",
+			thread->tracee.pid);
 	if (!blocks_grow(thread->block))
 		return thread_lacks_memory(thread);
 	return thread->block->block.lack != LACKS_NODES || allow_nodes(thread);
@@ -135,6 +144,9 @@ static uint64_t from_program(Thread *thread, uint64_t address)
 
 	if (!detour || is_leaving(thread))
 		return moved || (state & STATE_ARMED) ? address : 0;
+	/* Its probe counts the call that has earned it. */
+	if (address == detour->start && detour->entry_event != 0 && detour->way != WAY_TRAP)
+		return detour->stub;
 	if (address == detour->start && detour->entry_event != 0) {
 		space->recording->stats.trapped_calls++;
 		return run_event(thread, detour->entry_event, true);

@@ -1,11 +1,18 @@
 #include "tracer/os/background.h"
 
 #include <signal.h>
-#include <stdbool.h>
+#include <sys/resource.h>
+
+static int held;
 
 GThreadPool *background_new(GFunc work)
 {
+	struct rlimit addresses;
 	sigset_t all, before;
+
+	/* A thread's stack and heap take over a hundred megabytes of them. */
+	if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur < (rlim_t)1 << 30)
+		return NULL;
 
 	/* The thread inherits the mask. Signals must reach the main thread, to end its wait. */
 	sigfillset(&all);
@@ -18,4 +25,15 @@ GThreadPool *background_new(GFunc work)
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return pool;
+}
+
+void background_hold(bool is_held)
+{
+	g_atomic_int_set(&held, is_held);
+}
+
+void background_yield(void)
+{
+	while (g_atomic_int_get(&held))
+		g_usleep(1000);
 }

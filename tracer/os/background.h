@@ -2,6 +2,12 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* One thread that runs `work` on what is pushed, in order. NULL if no thread can be started. */
 GThreadPool *background_new(GFunc work);
+
+/* While the program waits for the controller, they should not compete for a core. */
+void background_hold(bool is_held);
+/* For `work` to call often, with no lock held. */
+void background_yield(void);

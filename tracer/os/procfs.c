@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 char *procfs_read(pid_t tid, const char *name)
 {
@@ -28,6 +29,21 @@ uint64_t procfs_field(const char *status, const char *name, unsigned base)
 	return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
 }
 
+bool procfs_is_ours(void)
+{
+	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
+	return self && g_ascii_strtoll(self, NULL, 10) == getpid();
+}
+
+bool procfs_may_open_memory(pid_t tid)
+{
+	/* Reading this link takes the same permission. */
+	g_autofree char *executable = procfs_link(tid, "exe");
+
+	return executable != NULL;
+}
+
 pid_t procfs_tracer(pid_t tid)
 {
 	g_autofree char *status = procfs_read(tid, "status");
@@ -46,8 +62,9 @@ ThreadStat procfs_stat(pid_t tid)
 	if (name_end)
 		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers. */
 		(void)sscanf(name_end,
-			     ") %c %*s %*s %*s %*s %*s %" SCNu64 " %*s %*s %*s %*s %" SCNu64,
-			     &stat.state, &stat.flags, &stat.user_ticks);
+			     ") %c %*s %d %*s %*s %d %" SCNu64 " %*s %*s %*s %*s %" SCNu64,
+			     &stat.state, &stat.group, &stat.terminals_group, &stat.flags,
+			     &stat.user_ticks);
 	return stat;
 }
 
@@ -101,16 +118,28 @@ const Area *areas_find(const GArray *areas, uint64_t address)
 	return NULL;
 }
 
+static GArray *ids_in(const char *path)
+{
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	GArray *ids = g_array_new(false, false, sizeof(pid_t));
+
+	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+		pid_t id = (pid_t)g_ascii_strtoll(name, NULL, 10);
+
+		if (id > 0)
+			g_array_append_val(ids, id);
+	}
+	return ids;
+}
+
 GArray *procfs_threads(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-	GArray *threads = g_array_new(false, false, sizeof(pid_t));
 
-	for (const char *name; folder && (name = g_dir_read_name(folder));) {
-		pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+	return ids_in(path);
+}
 
-		g_array_append_val(threads, tid);
-	}
-	return threads;
+GArray *procfs_processes(void)
+{
+	return ids_in("/proc");
 }

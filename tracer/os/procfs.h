@@ -23,15 +23,20 @@ char *procfs_read(pid_t tid, const char *name);
 char *procfs_link(pid_t tid, const char *name);
 /* The number on a line of the file `status`, which may be NULL. */
 uint64_t procfs_field(const char *status, const char *name, unsigned base);
+/* Whether /proc is mounted, and numbers processes as we do. */
+bool procfs_is_ours(void);
+bool procfs_may_open_memory(pid_t tid);
 /* The process that traces the thread, or 0. */
 pid_t procfs_tracer(pid_t tid);
 
 /* Some fields of the file `stat`. */
 typedef struct {
 	char state;
+	int group, terminals_group; /* the latter is -1 without a terminal */
 	uint64_t flags, user_ticks;
 } ThreadStat;
 
 ThreadStat procfs_stat(pid_t tid);
-/* An array of pid_t. */
+/* Arrays of pid_t. */
 GArray *procfs_threads(pid_t pid);
+GArray *procfs_processes(void);

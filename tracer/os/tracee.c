@@ -63,12 +63,23 @@ static StopKind decode_status(int status)
 	}
 }
 
+static bool is_cloning(pid_t tid)
+{
+	long number = -1;
+
+	call_ptrace(PTRACE_PEEKUSER, tid, offsetof(struct user_regs_struct, orig_rax),
+		    (uintptr_t)&number);
+	return number == SYS_fork || number == SYS_vfork || number == SYS_clone ||
+	       number == SYS_clone3;
+}
+
 static bool wait_for_any(Stop *stop, int options)
 {
 	stop->tid = waitpid(-1, &stop->status, __WALL | __WNOTHREAD | options);
 	if (stop->tid <= 0)
 		return false;
 	stop->kind = decode_status(stop->status);
+	stop->was_cloning = stop->kind == STOP_EXITING && is_cloning(stop->tid);
 	/* An exec or the leader's end waits for this thread, and we may be waiting for those. */
 	if (stop->kind == STOP_EXITING)
 		call_ptrace(PTRACE_CONT, stop->tid, 0, 0);
@@ -110,6 +121,7 @@ void tracee_repeat_stop(const Stop *stop)
 void tracee_enter_stop(Tracee *tracee, const Stop *stop)
 {
 	tracee->stop = stop->kind;
+	tracee->is_stopped = true;
 	tracee->lost = stop->kind == STOP_EXITING || stop->kind == STOP_GONE;
 	tracee->has_registers = tracee->registers_changed = false;
 }
@@ -150,7 +162,7 @@ Registers tracee_general_registers(Tracee *tracee)
 	return registers;
 }
 
-uint64_t tracee_event_message(Tracee *tracee)
+static uint64_t event_message(Tracee *tracee)
 {
 	unsigned long message = 0;
 
@@ -158,9 +170,19 @@ uint64_t tracee_event_message(Tracee *tracee)
 	return message;
 }
 
+pid_t tracee_event_pid(Tracee *tracee)
+{
+	pid_t pid = (pid_t)event_message(tracee);
+
+	/* A thread that was killed has gone on to another stop, with another message. */
+	if (tracee_signal(tracee).si_code >> 8 == PTRACE_EVENT_EXIT)
+		tracee->lost = true;
+	return tracee->lost ? 0 : pid;
+}
+
 bool tracee_at_syscall_entry(Tracee *tracee)
 {
-	return tracee_event_message(tracee) == PTRACE_SYSCALL_INFO_ENTRY;
+	return event_message(tracee) == PTRACE_SYSCALL_INFO_ENTRY;
 }
 
 bool tracee_is_64_bit(Tracee *tracee)
@@ -269,6 +291,7 @@ static void leave_stop(Tracee *tracee, int how, const siginfo_t *signal)
 		tracee_resend(tracee, signal);
 	}
 	request(tracee, how, 0, (uintptr_t)number);
+	tracee->is_stopped = false;
 	tracee->has_registers = tracee->registers_changed = false;
 }
 

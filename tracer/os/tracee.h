@@ -28,7 +28,8 @@ typedef enum {
 typedef struct {
 	pid_t tid;
 	StopKind kind;
-	int status; /* the wait status */
+	int status;	  /* the wait status */
+	bool was_cloning; /* it is exiting from a call that may have made a child, unreported */
 } Stop;
 
 typedef enum {
@@ -40,7 +41,7 @@ typedef enum {
 typedef struct {
 	pid_t tid;
 	StopKind stop; /* the last one */
-	bool lost;
+	bool lost, is_stopped;
 	/* It was taken out of a stop that only the kernel's signal code can finish. */
 	bool needs_interrupt;
 	bool has_registers, registers_changed;
@@ -68,7 +69,8 @@ const struct user_regs_struct *tracee_registers(Tracee *tracee);
 struct user_regs_struct *tracee_change_registers(Tracee *tracee);
 unsigned long long *tracee_register(struct user_regs_struct *registers, Register number);
 Registers tracee_general_registers(Tracee *tracee);
-uint64_t tracee_event_message(Tracee *tracee);
+/* The child that it has made, or its own id before exec. */
+pid_t tracee_event_pid(Tracee *tracee);
 bool tracee_at_syscall_entry(Tracee *tracee);
 bool tracee_is_64_bit(Tracee *tracee);
 siginfo_t tracee_signal(Tracee *tracee);

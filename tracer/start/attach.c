@@ -4,13 +4,18 @@
 #include <unistd.h>
 
 #include "store/base/text.h"
+#include "tracer/control/system_calls.h"
 #include "tracer/control/team.h"
 #include "tracer/control/threads.h"
+#include "tracer/failure.h"
 #include "tracer/space/mappings.h"
 #include "tracer/start/obstacles.h"
+#include "tracer/start/relay.h"
 
 enum {
 	PATIENCE_MILLISECONDS = 5000,
+	QUIET_MILLISECONDS = 300,
+	PAGED_IN_AT_ONCE = 16 * PAGE_BYTES,
 	/* The kernel's flags for a thread that will never run the program's code again. */
 	THREAD_EXITING = 0x4,
 	THREAD_WORKS_FOR_KERNEL = 0x10 | 0x4000,
@@ -93,6 +98,51 @@ static pid_t live_thread(pid_t pid)
 	return pid;
 }
 
+/* Arming would otherwise wait for the disk, with the process stopped. */
+static void page_in_code(const Space *space)
+{
+	for (guint i = 0; i < space->areas->len; i++) {
+		const Area *area = &g_array_index(space->areas, Area, i);
+		char byte;
+
+		for (uint64_t address = area->low;
+		     area->executable && area->inode != 0 && !area->shared && address < area->high;
+		     address += PAGED_IN_AT_ONCE)
+			memory_read(&space->memory, address, &byte, 1);
+	}
+}
+
+/* Changes whenever the thread is woken, and is 0 unless it is in an uninterruptible wait. */
+static uint64_t stuck_mark(pid_t tid)
+{
+	g_autofree char *status = procfs_stat(tid).state == 'D' ? procfs_read(tid, "status") : NULL;
+
+	return status ? 1 + procfs_field(status, "voluntary_ctxt_switches", 10) : 0;
+}
+
+/* The other threads would stand still for as long as one cannot be stopped. */
+static bool await_interruptible(Recorder *recorder)
+{
+	g_autoptr(GArray) tids = procfs_threads(recorder->root);
+
+	for (guint i = 0; i < tids->len; i++) {
+		pid_t tid = g_array_index(tids, pid_t, i);
+		uint64_t mark = stuck_mark(tid);
+
+		if (mark != 0 && !recorder->inspect && system_calls_is_in_plain_one(tid))
+			continue;
+		for (int waited = 0; mark != 0 && stuck_mark(tid) == mark; waited++) {
+			if (waited == QUIET_MILLISECONDS)
+				say("waiting for thread %d, which cannot be interrupted", tid);
+			relay_serve(recorder);
+			if (recorder->is_stopping)
+				return false;
+			g_usleep(1000);
+		}
+	}
+	return true;
+}
+
 static char *command_of(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
@@ -126,7 +176,15 @@ bool attach_process(Recorder *recorder, pid_t pid, GError **error)
 	recorder->root_has_run = team->is_attaching = true;
 	team->goal = GOAL_ACTIVATE;
 	/* The process runs on while its files are read. */
+	recorder_hurry(recorder, true);
 	mappings_preload(team->space, tid);
+	if (!recorder->inspect)
+		page_in_code(team->space);
+	if (!await_interruptible(recorder))
+		return fail(error,
+			    "did not attach to %d, as a thread of it is stuck in the kernel; try "
+			    "again later",
+			    pid);
 	if (attach_seize_threads(team) > 0)
 		return true;
 	g_clear_error(&recorder->recording.error);

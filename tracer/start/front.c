@@ -124,7 +124,7 @@ int front_run(pid_t program, pid_t controller)
 	witness_deinit(&front.witness);
 	if (WIFSIGNALED(front.controller_status))
 		say("the controller was ended by a signal (%s), and its counts are lost; "
-		    "if memory ran out, lower --max-contexts",
+		    "if memory ran out, raise ulimit -v or lower --max-contexts",
 		    g_strsignal(WTERMSIG(front.controller_status)));
 	return front.controller_status != 0 ? EXIT_OWN_FAILURE : end_like(front.program_status);
 }

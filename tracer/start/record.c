@@ -100,6 +100,11 @@ int command_record(const Settings *settings)
 	pid_t front = getpid(), program = 0;
 	int sockets[2];
 
+	/* We would patch some other process. */
+	if (!procfs_is_ours()) {
+		say("/proc is missing, or shows another pid namespace; mount it afresh");
+		return EXIT_OWN_FAILURE;
+	}
 	if (obstacle) {
 		say("cannot record %s: %s", settings->command[0], obstacle);
 		return EXIT_CANNOT_RUN;

@@ -73,16 +73,19 @@ static void catch_signals(void)
 
 void relay_become_controller(pid_t front)
 {
-	struct rlimit files;
+	/* It holds descriptors for each process and module, and maps the counts of them all. */
+	static const int resources[] = { RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA };
+	struct rlimit limit;
 
 	setsid();
 	catch_signals();
 	prctl(PR_SET_NAME, CONTROLLER_NAME);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	stop_requested |= getppid() != front;
-	/* It holds descriptors for each process and module. */
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
+		if (getrlimit(resources[i], &limit) == 0)
+			setrlimit(resources[i], &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	}
 }
 
 static bool is_launched(const Recorder *recorder)
