@@ -199,6 +199,11 @@ static GHashTable *inlined_definitions(DebugInfo *info)
 	return info->inlined;
 }
 
+void debug_info_open(DebugInfo *info)
+{
+	units_of(info);
+}
+
 SourceFunction debug_info_function(DebugInfo *info, const Function *function)
 {
 	uint64_t address = function->owner->address;

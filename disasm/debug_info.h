@@ -26,6 +26,9 @@ DebugInfo *debug_info_new(const Binary *binary);
 void debug_info_free(DebugInfo *info);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DebugInfo, debug_info_free)
 
+/* Does now the part of the work that any first question needs. */
+void debug_info_open(DebugInfo *info);
+
 /* Why debug information that is there could not be read so far, or NULL. */
 const char *debug_info_problem(const DebugInfo *info);
 

@@ -2,6 +2,7 @@
 
 enum {
 	COMPRESSED_WITH_ZSTD = 2,
+	WORTH_A_THREAD = 1 << 20,
 };
 
 /* NAME for .debug_NAME and for the older compressed .zdebug_NAME, else NULL. */
@@ -35,39 +36,84 @@ bool dwarf_file_has(const ElfFile *file, DwarfUse use)
 	return false;
 }
 
-static bool inflate_section(Elf_Scn *section, const char *name, GError **error)
+static void inflate_section(Elf_Scn *section, const char *name, GError **error)
 {
 	GElf_Chdr header;
 
 	if (!gelf_getchdr(section, &header))
 		header.ch_type = 0;
 	if (elf_compress(section, 0, 0) >= 0)
-		return true;
+		return;
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s is %s", name,
 		    header.ch_type == COMPRESSED_WITH_ZSTD
 			    ? "compressed with zstd, which needs elfutils 0.189 or later"
 			    : "corrupt");
-	return false;
+}
+
+/* The sections of a file, but for .debug_info or that alone. */
+typedef struct {
+	Elf *elf;
+	const ElfFile *file;
+	DwarfUse use;
+	bool is_info;
+	GError *error;
+} Inflation;
+
+static void *inflate_sections(void *data)
+{
+	Inflation *job = data;
+	const Section *section;
+
+	for (size_t i = 0; !job->error && (section = elf_file_section_by_index(job->file, i));
+	     i++) {
+		const char *name = debug_section_name(section->name);
+
+		if (name && is_needed(name, job->use) &&
+		    section->header.sh_flags & SHF_COMPRESSED &&
+		    g_str_equal(name, "info") == job->is_info)
+			inflate_section(elf_getscn(job->elf, i), section->name, &job->error);
+	}
+	return NULL;
 }
 
 /* libdw inflates every section that it knows, but passes over one that has no bits. */
 static bool prepare_sections(Elf *elf, const ElfFile *file, DwarfUse use, GError **error)
 {
+	Inflation info = { elf, file, use, true, NULL }, rest = { elf, file, use, false, NULL };
+	uint64_t compressed_size = 0;
 	const Section *section;
 
 	for (size_t i = 0; (section = elf_file_section_by_index(file, i)); i++) {
 		const char *name = debug_section_name(section->name);
-		GElf_Shdr header = section->header;
+		GElf_Shdr header;
 
-		if (name && !is_needed(name, use)) {
+		/* This also loads the headers, after which each section can be inflated on its own.
+		 */
+		if (!name || !gelf_getshdr(elf_getscn(elf, i), &header))
+			continue;
+		if (!is_needed(name, use)) {
 			header.sh_type = SHT_NOBITS;
 			gelf_update_shdr(elf_getscn(elf, i), &header);
-		} else if (name && header.sh_flags & SHF_COMPRESSED &&
-			   !inflate_section(elf_getscn(elf, i), section->name, error)) {
-			return false;
+		} else if (header.sh_flags & SHF_COMPRESSED) {
+			compressed_size += header.sh_size;
 		}
 	}
-	return true;
+
+	GThread *other = compressed_size > WORTH_A_THREAD
+				 ? g_thread_try_new("inflate", inflate_sections, &rest, NULL)
+				 : NULL;
+
+	inflate_sections(&info);
+	if (other)
+		g_thread_join(other);
+	else
+		inflate_sections(&rest);
+	if (info.error)
+		g_clear_error(&rest.error);
+	if (!info.error && !rest.error)
+		return true;
+	g_propagate_error(error, info.error ? info.error : rest.error);
+	return false;
 }
 
 /* libdw hands out strings without looking for their ends. */

@@ -173,7 +173,8 @@ static bool is_outermost(const GoFunction *function)
 /* These start a thread, or leave the goroutine for the scheduler, which never returns to them. */
 static bool starts_afresh(const GoFunction *function)
 {
-	return g_str_has_prefix(function->name, "runtime.clone") || g_str_has_prefix(function->name, "runtime.mcall") ||
+	return g_str_has_prefix(function->name, "runtime.clone") ||
+	       g_str_has_prefix(function->name, "runtime.mcall") ||
 	       g_str_has_prefix(function->name, "runtime.morestack");
 }
 
@@ -185,13 +186,18 @@ UnwindRule go_table_rule(const GoTable *table, uint64_t address, bool is_return)
 
 	if (is_outermost(function))
 		return (UnwindRule){ .kind = UNWIND_OUTERMOST };
-	/* What such a function calls runs on another stack, from which its caller cannot be found. */
+	/* What such a function calls runs on another stack, from which its caller cannot be found.
+	 */
 	if (function->flags & FLAG_WRITES_STACK_POINTER && address != function->address)
-		return (UnwindRule){ .kind = is_return && starts_afresh(function) ? UNWIND_OUTERMOST : UNWIND_UNKNOWN };
+		return (UnwindRule){ .kind = is_return && starts_afresh(function)
+						     ? UNWIND_OUTERMOST
+						     : UNWIND_UNKNOWN };
 
 	Runs runs = runs_of(table, function);
 
-	while (runs.end <= instruction)
+	/* A preemption returns to any instruction, and a true call leaves the frame's size as it
+	 * was. */
+	while (runs.end <= address)
 		if (!next_run(&runs) || runs.frame_size > INT32_MAX / 2)
 			return (UnwindRule){ .kind = UNWIND_UNKNOWN };
 	rule.offset += runs.frame_size;

@@ -92,23 +92,6 @@ static void follow_return(Search *search, Path path)
 	start_path(search, path, address);
 }
 
-/* Whether some of its code can be reached only through a pointer or a table. */
-static bool has_hidden_labels(const Function *function, const CodeMap *map)
-{
-	uint64_t end = function->address;
-
-	for (size_t i = 0; i < map->count; i++) {
-		const Instruction *instruction = &map->instructions[i];
-		bool is_unexplained = i > 0 && instruction->is_target && !instruction->is_label &&
-				      !instruction_is_call(instruction - 1);
-
-		if (instruction->address != end || instruction->is_switch || is_unexplained)
-			return true;
-		end = instruction_end(instruction);
-	}
-	return end < function->address + function->size;
-}
-
 static void follow_indirect_jump(Search *search, const Path *path, const Instruction *jump)
 {
 	const Function *function = binary_function_at(search->binary, jump->address);
@@ -119,9 +102,10 @@ static void follow_indirect_jump(Search *search, const Path *path, const Instruc
 	if (targets && targets->len < MAX_STEPS) {
 		for (size_t i = 0; i < targets->len && path->pending & ~search->live; i++)
 			start_path(search, *path, g_array_index(targets, uint64_t, i));
-	} else if (jump->relative_size || (listed && !has_hidden_labels(function, map))) {
+	} else if (jump->relative_size) {
 		assume_abi(search, path, ABI_SCRATCH);
 	} else {
+		/* Threaded code keeps its state in any register, and in the flags. */
 		give_up(search, path);
 	}
 }

@@ -16,6 +16,7 @@ static const struct {
 	{ "calls_directly", { 1 << RAX | 1 << R8 | 1 << R9, false } },
 	{ "calls_plt", { 1 << R11, true } },
 	{ "calls_pointer", { 1 << R11, true } },
+	{ "jumps_to_pointer", { 0, false } },
 	{ "calls_tls_descriptor", { 0, true } },
 	{ "calls_kernel", { 1 << RCX | 1 << R11, false } },
 	{ "reads_implicitly", { 0, false } },

@@ -61,7 +61,8 @@ void recorder_init(Recorder *recorder, const Settings *settings, Output *output,
 void recorder_hurry(Recorder *recorder, bool is_hurried)
 {
 	recorder->is_hurried = is_hurried;
-	background_hold(is_hurried);
+	/* A snapshot is brief, and needs what is being read. */
+	background_hold(is_hurried && !recorder->inspect);
 }
 
 void recorder_start(Recorder *recorder)

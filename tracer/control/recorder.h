@@ -18,6 +18,7 @@ typedef enum {
 typedef struct {
 	Recorder *recorder;
 	Space *space;
+	Space *observer; /* see observer.h; or NULL */
 	GPtrArray *threads;
 	Goal goal;
 	bool is_active; /* it has been furnished and armed */

@@ -9,6 +9,7 @@
 
 #include "tracer/control/crash.h"
 #include "tracer/control/threads.h"
+#include "tracer/engine/observer.h"
 #include "tracer/failure.h"
 #include "tracer/inventory/naming.h"
 
@@ -37,6 +38,7 @@ void saving_harvest(Recorder *recorder)
 			thread_note_name(team->threads->pdata[k]);
 		for (guint k = 0; k < team->space->blocks->len; k++)
 			blocks_harvest(team->space->blocks->pdata[k], HARVEST_RUNNING);
+		observer_harvest(team, HARVEST_RUNNING);
 	}
 }
 

@@ -14,6 +14,7 @@
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/team.h"
 #include "tracer/control/waits.h"
+#include "tracer/engine/sampler.h"
 #include "tracer/engine/step.h"
 #include "tracer/os/seccomp.h"
 #include "tracer/probe/syscalls.h"
@@ -182,6 +183,7 @@ static void after_mapping(Thread *thread, const struct user_regs_struct *call)
 	uint64_t low = is_mmap ? call->rax : call->rdi;
 	Range range = { low, low + page_up(call->rsi) };
 
+	sampler_follow(thread, range);
 	if (is_mmap && (call->r10 & MAP_TYPE) == MAP_PRIVATE)
 		mappings_add(thread->team->space, thread->tracee.tid, range, (int)call->r8,
 			     call->r9);

@@ -10,6 +10,7 @@
 #include "tracer/control/threads.h"
 #include "tracer/control/traps.h"
 #include "tracer/control/waits.h"
+#include "tracer/engine/observer.h"
 #include "tracer/engine/step.h"
 #include "tracer/failure.h"
 #include "tracer/patch/arming.h"
@@ -42,6 +43,8 @@ void team_end(Team *team)
 	for (guint i = 0; i < team->space->blocks->len && team->recorder->output; i++)
 		blocks_harvest(team->space->blocks->pdata[i], HARVEST_LAST);
 	g_ptr_array_remove_fast(team->recorder->teams, team);
+	observer_harvest(team, HARVEST_LAST);
+	g_clear_pointer(&team->observer, space_free);
 	space_free(team->space);
 	g_ptr_array_unref(team->threads);
 	g_free(team);

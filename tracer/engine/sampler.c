@@ -1,40 +1,38 @@
 #include "tracer/engine/sampler.h"
 
-#include <fcntl.h>
-#include <linux/perf_event.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tracer/control/signals.h"
 #include "tracer/control/traps.h"
 #include "tracer/control/waits.h"
+#include "tracer/engine/observer.h"
+#include "tracer/space/stub_memory.h"
 
 struct Sampler {
-	int clock; /* -1 without perf */
+	Copier *copier; /* or NULL */
+	int clock;	/* -1 with a copier, and without perf */
 	bool is_due;
 	double user_seconds_before;
 };
 
-static int open_clock(pid_t tid, uint32_t hertz)
+static bool takes_no_notes(const Settings *settings)
 {
-	struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
-					 .size = sizeof clock,
-					 .config = PERF_COUNT_SW_TASK_CLOCK,
-					 .sample_period = 1000000000 / hertz,
-					 .exclude_kernel = true,
-					 .exclude_hv = true };
-
-	return (int)syscall(SYS_perf_event_open, &clock, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return settings->skip && g_strv_contains((const char *const *)settings->skip, "*") &&
+	       !settings->alloc && !settings->blocks && settings->lines->len == 0;
 }
 
 long sampler_tick_microseconds(const Settings *settings)
 {
-	int clock = settings->sample_hz != 0 ? open_clock(0, 1) : -1;
+	if (settings->sample_hz == 0)
+		return LONG_MAX;
 
-	if (clock >= 0)
-		close(clock);
-	return settings->sample_hz != 0 && clock < 0 ? G_USEC_PER_SEC / settings->sample_hz
-						     : LONG_MAX;
+	int clock = perf_clock_open_signalling(gettid(), 1, SIGURG);
+	long period = G_USEC_PER_SEC / settings->sample_hz;
+
+	if (clock < 0)
+		return period;
+	close(clock);
+	return takes_no_notes(settings) ? period * COPIES_KEPT / 3 : LONG_MAX;
 }
 
 static double user_seconds(const Tracee *tracee)
@@ -50,23 +48,58 @@ void sampler_start(Thread *thread)
 	if (hertz == 0 || thread->sampler || !thread->recorder->recording.started)
 		return;
 
-	int clock = open_clock(tid, hertz);
+	Copier *copier =
+		takes_no_notes(settings_of(thread->recorder)) ? copier_open(tid, hertz) : NULL;
 
 	thread->sampler = g_new(struct Sampler, 1);
-	*thread->sampler = (struct Sampler){ clock, false, user_seconds(&thread->tracee) };
-	if (clock < 0)
+	*thread->sampler =
+		(struct Sampler){ copier,
+				  copier ? -1 : perf_clock_open_signalling(tid, hertz, SIGSTOP),
+				  false, user_seconds(&thread->tracee) };
+	if (copier && !thread->team->observer)
+		observer_follow(thread, (Range){ 0 });
+}
+
+/* A thread whose stack is too deep for the copies is stopped for its samples from then on. */
+static void record_copies(Thread *thread)
+{
+	struct Sampler *sampler = thread->sampler;
+	bool are_whole = true;
+
+	for (Copy copy;
+	     sampler && sampler->copier && thread->team && copier_next(sampler->copier, &copy);) {
+		if (stub_memory_holds(thread->team->space, copy.pc))
+			continue;
+		if (observer_record(thread, &copy))
+			thread->recorder->samples++;
+		else
+			are_whole = false;
+	}
+	if (are_whole)
 		return;
-	fcntl(clock, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, tid });
-	fcntl(clock, F_SETSIG, SIGSTOP);
-	fcntl(clock, F_SETFL, O_ASYNC);
+	g_clear_pointer(&sampler->copier, copier_close);
+	sampler->clock = perf_clock_open_signalling(
+		thread->tracee.tid, settings_of(thread->recorder)->sample_hz, SIGSTOP);
+}
+
+void sampler_follow(Thread *thread, Range changed)
+{
+	if (!thread->team->observer)
+		return;
+	for (guint i = 0; i < thread->team->threads->len; i++)
+		record_copies(thread->team->threads->pdata[i]);
+	observer_follow(thread, changed);
 }
 
 void sampler_stop(Thread *thread)
 {
+	record_copies(thread);
+
 	g_autofree struct Sampler *sampler = g_steal_pointer(&thread->sampler);
 
 	if (!sampler)
 		return;
+	g_clear_pointer(&sampler->copier, copier_close);
 	if (sampler->clock >= 0)
 		close(sampler->clock);
 	thread->recorder->sampled_seconds +=
@@ -109,7 +142,8 @@ void sampler_tick(Recorder *recorder)
 	last = MAX(last + 1.0 / hertz, recorder_seconds(recorder) - 1.0 / hertz);
 	g_hash_table_iter_init(&iterator, recorder->threads);
 	while (g_hash_table_iter_next(&iterator, NULL, (void **)&thread)) {
-		if (thread->sampler && thread->sampler->clock < 0 &&
+		record_copies(thread);
+		if (thread->sampler && !thread->sampler->copier && thread->sampler->clock < 0 &&
 		    procfs_stat(thread->tracee.tid).state == 'R') {
 			thread->sampler->is_due = true;
 			tracee_interrupt(&thread->tracee);

@@ -4,12 +4,26 @@
 
 #include "tracer/inventory/naming.h"
 
+enum {
+	NODES_AHEAD_AT_ONCE = 128,
+	/* The newest nodes are left alone: reading them would slow the thread that is counting
+	 * there. */
+	NODES_LEFT_ALONE = 2048,
+	EDGE_BITS = 12,
+};
+
+typedef struct {
+	uint32_t caller, callee;
+	uint64_t calls;
+} Edge;
+
 typedef struct {
 	Harvest *harvest;
 	Inventory *inventory;
 	const Block *block;
 	GArray *path; /* NodeRef, innermost first */
 	uint32_t thread;
+	Edge *edges; /* recent sums, which save most lookups in the profile */
 } Reaper;
 
 void harvest_deinit(Harvest *harvest)
@@ -87,8 +101,27 @@ static uint32_t caller_of(const Reaper *reaper, NodeRef ref)
 	if ((block_node(block, ref)->site & SITE_TAIL) &&
 	    (block_node(block, parent)->function & FUNCTION_SILENT))
 		parent = block_parent(block, parent);
-	return naming_function(reaper->inventory,
-			       block_node(block, frame_of(reaper, parent))->function);
+	return block_node(block, frame_of(reaper, parent))->function;
+}
+
+static void flush_edge(Inventory *inventory, Edge *edge)
+{
+	if (edge->calls != 0)
+		profile_add_edge(inventory->profile, naming_function(inventory, edge->caller),
+				 naming_function(inventory, edge->callee), edge->calls);
+}
+
+static void add_edge(const Reaper *reaper, Edge added)
+{
+	Edge *edge = &reaper->edges[(added.caller * 0x9e3779b1U + added.callee * 0x85ebca6bU) >>
+				    (32 - EDGE_BITS)];
+
+	if (edge->caller == added.caller && edge->callee == added.callee) {
+		edge->calls += added.calls;
+	} else {
+		flush_edge(reaper->inventory, edge);
+		*edge = added;
+	}
 }
 
 static void add_calls(const Reaper *reaper, NodeRef ref, uint64_t calls)
@@ -103,9 +136,7 @@ static void add_calls(const Reaper *reaper, NodeRef ref, uint64_t calls)
 	profile_add_weight(inventory->profile, context, WEIGHT_CALLS, calls);
 	if (reaper->thread != 0)
 		profile_add_thread_calls(inventory->profile, reaper->thread, context, calls);
-	if (reaper->block->depth != 0 || reaper->block->fold_recursion)
-		profile_add_edge(inventory->profile, caller_of(reaper, ref),
-				 naming_function(inventory, node->function), calls);
+	add_edge(reaper, (Edge){ caller_of(reaper, ref), node->function, calls });
 }
 
 static void add_count(const Reaper *reaper, NodeRef ref, uint64_t count)
@@ -138,20 +169,52 @@ static void *grow_zeroed(void *array, size_t old_count, size_t count, size_t siz
 	return array;
 }
 
+/* How many nodes there are. Makes room for their contexts. */
+static uint32_t count_nodes(Harvest *harvest, const Block *block)
+{
+	uint32_t count = __atomic_load_n(&block->header->node_count, __ATOMIC_ACQUIRE);
+
+	count = CLAMP(count, harvest->known_count, block->node_limit);
+	if (count > harvest->context_capacity) {
+		harvest->contexts = grow_zeroed(harvest->contexts, harvest->context_capacity,
+						block->node_limit, sizeof(uint32_t));
+		harvest->context_capacity = block->node_limit;
+	}
+	return count;
+}
+
+bool harvest_ahead(Harvest *harvest, Inventory *inventory, const Block *block)
+{
+	uint32_t end = harvest->known_count + NODES_AHEAD_AT_ONCE;
+
+	if (end + NODES_LEFT_ALONE > block->node_limit ||
+	    end + NODES_LEFT_ALONE > count_nodes(harvest, block))
+		return false;
+
+	g_autoptr(GArray) path = g_array_new(false, false, sizeof(NodeRef));
+	Reaper reaper = { harvest, inventory, block, path, 0, NULL };
+
+	for (; harvest->known_count < end; harvest->known_count++) {
+		const Node node = block->nodes[harvest->known_count];
+
+		if (node.count != 0 && inventory_is_counted(inventory, node.function))
+			context_of(&reaper, MIN(node.context, harvest->known_count * NODE_WORDS));
+	}
+	return true;
+}
+
 void harvest_block(Harvest *harvest, Inventory *inventory, const Block *block, uint32_t thread,
 		   HarvestMode mode)
 {
 	g_autoptr(GArray) path = g_array_new(false, false, sizeof(NodeRef));
-	Reaper reaper = { harvest, inventory, block, path, thread };
-	uint32_t count = __atomic_load_n(&block->header->node_count, __ATOMIC_ACQUIRE);
+	g_autofree Edge *edges = g_new0(Edge, 1 << EDGE_BITS);
+	Reaper reaper = { harvest, inventory, block, path, thread, edges };
+	uint32_t count = count_nodes(harvest, block);
 
-	count = CLAMP(count, harvest->node_count, block->node_limit);
-	harvest->contexts =
-		grow_zeroed(harvest->contexts, harvest->node_count, count, sizeof(uint32_t));
 	if (harvest->taken || mode != HARVEST_LAST)
 		harvest->taken =
 			grow_zeroed(harvest->taken, harvest->node_count, count, sizeof(uint64_t));
-	harvest->node_count = count;
+	harvest->node_count = harvest->known_count = count;
 	for (uint32_t i = ROOT_NODE / NODE_WORDS + 1; i < count; i++) {
 		uint64_t total = __atomic_load_n(&block->nodes[i].count, __ATOMIC_RELAXED);
 		uint64_t taken = harvest->taken ? harvest->taken[i] : 0;
@@ -163,4 +226,6 @@ void harvest_block(Harvest *harvest, Inventory *inventory, const Block *block, u
 		if (mode != HARVEST_DISCARD)
 			add_count(&reaper, i * NODE_WORDS, total - taken);
 	}
+	for (size_t i = 0; i < 1 << EDGE_BITS; i++)
+		flush_edge(inventory, &edges[i]);
 }

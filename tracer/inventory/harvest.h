@@ -7,6 +7,8 @@
 /* How far one tree has been harvested. It starts out zeroed. */
 typedef struct {
 	uint32_t node_count;
+	uint32_t known_count; /* the nodes whose contexts have been looked for, harvested or not */
+	uint32_t context_capacity;
 	uint32_t *contexts; /* by node: its context in the profile, or 0 if none is needed yet */
 	uint64_t *taken;    /* by node: the count so far, while the thread may still add to it */
 } Harvest;
@@ -20,4 +22,7 @@ typedef enum {
 /* Adds what was counted since the last time, also to `thread` of the profile unless that is 0. */
 void harvest_block(Harvest *harvest, Inventory *inventory, const Block *block, uint32_t thread,
 		   HarvestMode mode);
+/* Finds the contexts of a few nodes, which saves that work at the end. Gives false if none is due.
+ */
+bool harvest_ahead(Harvest *harvest, Inventory *inventory, const Block *block);
 void harvest_deinit(Harvest *harvest);

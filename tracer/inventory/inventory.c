@@ -1,44 +1,54 @@
 #include "tracer/inventory/inventory.h"
 
+#include "disasm/x86/map/uncovered.h"
+#include "tracer/os/background.h"
 #include <inttypes.h>
-#include <signal.h>
 
 enum {
 	GENERATED_SITE = 1,
+	FUNCTIONS_AT_ONCE = 4096,
 };
+
+/* Many at once, since handing the lock back and forth costs more than the lookups. */
+static void read_functions(Module *module, size_t first)
+{
+	g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
+
+	debug_info_open(module->debug_info);
+	for (size_t i = first; i < MIN(first + FUNCTIONS_AT_ONCE, module->count); i++) {
+		if (module->facts[i].watch & WATCH_CALLS)
+			module->facts[i].source =
+				debug_info_function(module->debug_info, &module->functions[i]);
+		module->facts[i].knows_source = module->facts[i].watch & WATCH_CALLS;
+	}
+}
 
 static void read_ahead(void *data, void *unused)
 {
 	Module *module = data;
 
 	(void)unused;
-	for (size_t i = 0; i < module->count; i++) {
-		g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
-
-		if (module->functions[i].kind == FUNCTION_ENTRY)
-			debug_info_function(module->debug_info, &module->functions[i]);
+	for (size_t first = 0; first < module->count; first += FUNCTIONS_AT_ONCE) {
+		background_yield();
+		read_functions(module, first);
 	}
+	g_atomic_int_set(&module->is_being_read, false);
 }
 
 static void start_reading(Inventory *inventory, Module *module)
 {
-	sigset_t all, before;
-
-	/* The thread inherits the mask. Signals must reach the main thread, to end its wait. */
-	sigfillset(&all);
-	/* A crash of its own would not be caught while these were blocked. */
-	sigdelset(&all, SIGSEGV);
-	sigdelset(&all, SIGBUS);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
 	if (!inventory->reader)
-		inventory->reader = g_thread_pool_new(read_ahead, NULL, 1, true, NULL);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (inventory->reader)
-		g_thread_pool_push(inventory->reader, module, NULL);
+		inventory->reader = background_new(read_ahead);
+	if (!inventory->reader)
+		return;
+	module->is_being_read = true;
+	inventory->last_read = module;
+	g_thread_pool_push(inventory->reader, module, NULL);
 }
 
 void inventory_finish_reading(Inventory *inventory)
 {
+	background_hold(false);
 	if (inventory->reader)
 		g_thread_pool_free(g_steal_pointer(&inventory->reader), false, true);
 }
@@ -107,19 +117,27 @@ Module *inventory_add_module(Inventory *inventory, const char *identity, Binary 
 	module->is_vdso = g_str_equal(binary_path(binary), "[vdso]");
 	module->profile_id = profile_add_module(inventory->profile, binary_path(binary),
 						binary_build_id(binary));
+	size_t counted_before = inventory->selection.counted;
+
 	selection_apply(&inventory->selection, module);
-	if (module->is_counted && inventory->selection.counted > 0)
+	for (uint32_t i = 0; i < module->count; i++)
+		inventory_function(inventory, module->first_id + i)->is_counted =
+			module->facts[i].watch & WATCH_CALLS;
+	/* Nearly every stack starts in the C library, whether or not that is counted. */
+	if (inventory->selection.counted > counted_before ||
+	    g_str_has_prefix(binary_name(binary), "libc.so"))
 		start_reading(inventory, module);
 	return module;
 }
 
-/* Where the function before `address` ends, which is the best guess at where its code starts. */
+/* For code in no function: the last place before it that is called or pointed to, or else its
+ * segment. */
 static uint64_t gap_start(const Module *module, uint64_t address)
 {
 	size_t count;
 	const Segment *segments = binary_segments(module->binary, &count);
-	const Function *before = module_function_before(module, address);
-	uint64_t start = before ? before->address + before->size : 0;
+	const Function *piece = uncovered_piece_at(module->binary, address);
+	uint64_t start = piece ? piece->address : 0;
 
 	for (size_t i = 0; i < count; i++) {
 		if (segments[i].address <= address)
@@ -141,7 +159,9 @@ uint32_t inventory_function_at(Inventory *inventory, Module *module, uint64_t ad
 	if (id == 0) {
 		char *name = g_strdup_printf("%s+0x%" PRIx64, binary_name(module->binary), start);
 
-		id = add_function(inventory, (InventoryFunction){ module, NULL, name, start, 0 });
+		id = add_function(
+			inventory,
+			(InventoryFunction){ .module = module, .name = name, .address = start });
 		g_hash_table_insert(module->gaps, KEY(start), KEY(id));
 	}
 	return id;
@@ -203,6 +223,5 @@ bool inventory_is_counted(const Inventory *inventory, uint32_t id)
 {
 	const InventoryFunction *entry = inventory_function(inventory, id);
 
-	return entry && entry->function &&
-	       (module_facts(entry->module, entry->function)->watch & WATCH_CALLS);
+	return entry && entry->is_counted;
 }

@@ -14,6 +14,7 @@ typedef struct {
 	char *name;
 	uint64_t address;
 	uint32_t profile_id;
+	bool is_counted;
 } InventoryFunction;
 
 typedef struct {
@@ -34,7 +35,10 @@ typedef struct {
 	GHashTable *files;     /* a file's identity -> Module, or NULL if it is none */
 	GHashTable *generated; /* the name of code in no file -> its function id */
 	GArray *functions, *sites;
+	uint32_t
+		named_count; /* the functions before this are in the profile, if they are counted */
 	GThreadPool *reader; /* reads debug information while the program runs */
+	Module *last_read;
 } Inventory;
 
 void inventory_init(Inventory *inventory, const Settings *settings);

@@ -73,6 +73,16 @@ const Function *module_function_before(const Module *module, uint64_t address)
 	return low > 0 ? &module->functions[low - 1] : NULL;
 }
 
+DeadState module_dead_at_entry(const Module *module, const Function *function)
+{
+	FunctionFacts *facts = module_facts(module, function);
+
+	if (!facts->knows_dead_state)
+		facts->dead = liveness_dead_at(module->binary, function->address);
+	facts->knows_dead_state = true;
+	return facts->dead;
+}
+
 bool module_holds_v8(Module *module)
 {
 	return binary_function_named(module->binary, "_ZN2v87Isolate10GetCurrentEv") != NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "disasm/debug_info.h"
+#include "disasm/x86/liveness.h"
 #include "tracer/probe/block.h"
 
 /* What a function is watched for. */
@@ -19,6 +20,12 @@ typedef struct {
 	bool is_called_within; /* past its entry, which makes frames that take no note */
 	uint32_t adopter;      /* of a fragment with no known owner: 1 + the index of one that jumps
 				  there */
+	bool is_leaf;	       /* see PLACE_LEAF */
+	bool knows_dead_state;
+	DeadState dead; /* at its entry */
+			/* Under the module's debug_lock. */
+	bool knows_source;
+	SourceFunction source;
 } FunctionFacts;
 
 typedef struct {
@@ -35,6 +42,7 @@ typedef struct {
 	/* A background thread reads ahead in it. */
 	GMutex debug_lock;
 	DebugInfo *debug_info;
+	int is_being_read; /* atomic */
 } Module;
 
 /* Takes over the binary. */
@@ -54,6 +62,7 @@ uint32_t module_function_id(const Module *module, const Function *function);
 const Function *module_entry_at(const Module *module, uint64_t address);
 /* The last function that starts at or before `address`, or NULL. It holds any padding after it. */
 const Function *module_function_before(const Module *module, uint64_t address);
+DeadState module_dead_at_entry(const Module *module, const Function *function);
 bool module_holds_v8(Module *module);
 bool module_has_point(const Module *module, uint64_t address);
 

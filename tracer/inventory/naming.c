@@ -2,6 +2,10 @@
 
 #include "disasm/x86/instruction.h"
 
+enum {
+	NAMES_AHEAD_AT_ONCE = 16,
+};
+
 uint32_t naming_function(Inventory *inventory, uint32_t function)
 {
 	InventoryFunction *entry = inventory_function(inventory, function);
@@ -16,7 +20,11 @@ uint32_t naming_function(Inventory *inventory, uint32_t function)
 
 	if (module && entry->function) {
 		g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
-		SourceFunction source = debug_info_function(module->debug_info, entry->function);
+		const FunctionFacts *facts = module_facts(module, entry->function);
+		SourceFunction source =
+			facts->knows_source
+				? facts->source
+				: debug_info_function(module->debug_info, entry->function);
 
 		named.name = binary_function_name(module->binary, entry->function);
 		named.symbol = binary_function_symbol(module->binary, entry->function);
@@ -123,10 +131,29 @@ void naming_add_hits(Inventory *inventory, uint32_t site, uint32_t context, uint
 	}
 }
 
+static void add_watched_up_to(Inventory *inventory, uint32_t end)
+{
+	for (; inventory->named_count < MIN(end, inventory->functions->len);
+	     inventory->named_count++) {
+		if (inventory_is_counted(inventory, inventory->named_count))
+			naming_function(inventory, inventory->named_count);
+	}
+}
+
 void naming_add_watched(Inventory *inventory)
 {
-	for (uint32_t id = FIRST_FUNCTION; id < inventory->functions->len; id++) {
-		if (inventory_is_counted(inventory, id))
-			naming_function(inventory, id);
-	}
+	add_watched_up_to(inventory, UINT32_MAX);
+}
+
+bool naming_is_ready(const Inventory *inventory)
+{
+	return !inventory->last_read || !g_atomic_int_get(&inventory->last_read->is_being_read);
+}
+
+bool naming_work_ahead(Inventory *inventory)
+{
+	uint32_t before = inventory->named_count;
+
+	add_watched_up_to(inventory, before + NAMES_AHEAD_AT_ONCE);
+	return inventory->named_count > before;
 }

@@ -21,3 +21,7 @@ void naming_add_hits(Inventory *inventory, uint32_t site, uint32_t context, uint
 
 /* Adds every function that is counted, so that those never entered can be listed. */
 void naming_add_watched(Inventory *inventory);
+/* Adds a few of them. Gives false if none is left. */
+bool naming_work_ahead(Inventory *inventory);
+/* Whether the background thread has read the debug information, so that naming will not wait. */
+bool naming_is_ready(const Inventory *inventory);

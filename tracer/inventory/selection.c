@@ -190,7 +190,8 @@ void selection_apply(Selection *selection, Module *module)
 	}
 	for (guint i = 0; i < settings->lines->len && !loader; i++)
 		add_line_points(selection, module, i);
-	for (size_t i = 0; i < module->count; i++) {
+	/* The step engine sees every system call. */
+	for (size_t i = 0; i < module->count && settings->engine != ENGINE_STEP; i++) {
 		const Function *function = &module->functions[i];
 		FunctionFacts *facts = module_facts(module, function->owner);
 

@@ -1,5 +1,6 @@
 #include "tracer/os/background.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -14,6 +15,8 @@ GThreadPool *background_new(GFunc work)
 	if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur < (rlim_t)1 << 30)
 		return NULL;
 
+	/* Else its heap grows by a system call for every few pages. */
+	mallopt(M_TOP_PAD, 4 << 20);
 	/* The thread inherits the mask. Signals must reach the main thread, to end its wait. */
 	sigfillset(&all);
 	/* A crash of its own would not be caught while these were blocked. */

@@ -9,6 +9,7 @@ bool memory_init(Memory *memory, pid_t tid)
 	g_autofree char *path = g_strdup_printf("/proc/%d/mem", tid);
 
 	memory->dumps = NULL;
+	memory->stack_copy = NULL;
 	memory_forget(memory);
 	memory->fd = open(path, O_RDWR | O_CLOEXEC);
 	return memory->fd >= 0;
@@ -47,9 +48,23 @@ bool memory_write(const Memory *memory, uint64_t address, const void *bytes, siz
 	return pwrite(memory->fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
+static bool read_copy(StackCopy *copy, uint64_t address, uint64_t *word)
+{
+	uint64_t distance = address - copy->address;
+	bool is_inside = distance < copy->size && copy->size - distance >= sizeof *word;
+
+	if (is_inside)
+		memcpy(word, copy->bytes + distance, sizeof *word);
+	copy->was_overrun |= !is_inside && address > copy->address;
+	return is_inside;
+}
+
 bool memory_read_cached(Memory *memory, uint64_t address, uint64_t *word)
 {
 	uint64_t page = page_down(address);
+
+	if (memory->stack_copy)
+		return read_copy(memory->stack_copy, address, word);
 
 	if (address - page > PAGE_BYTES - sizeof *word)
 		return memory_read(memory, address, word, sizeof *word);

@@ -15,8 +15,16 @@ typedef struct {
 	uint64_t address, offset, size;
 } Dump;
 
+/* The top of a running thread's stack, as it once was. */
+typedef struct {
+	uint64_t address, size;
+	const uint8_t *bytes;
+	bool was_overrun;
+} StackCopy;
+
 typedef struct {
 	int fd;
+	StackCopy *stack_copy; /* if set, walks read nothing else */
 	GArray *dumps; /* Dump; NULL for a process, whose addresses are its file's offsets */
 	uint64_t cached_page;
 	uint8_t cache[PAGE_BYTES];

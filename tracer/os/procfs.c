@@ -5,6 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The kernel's own flags. */
+enum {
+	THREAD_EXITING = 0x4,
+	THREAD_WORKS_FOR_KERNEL = 0x10 | 0x4000,
+};
+
 char *procfs_read(pid_t tid, const char *name)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, name);
@@ -66,6 +72,13 @@ ThreadStat procfs_stat(pid_t tid)
 			     &stat.state, &stat.group, &stat.terminals_group, &stat.flags,
 			     &stat.user_ticks);
 	return stat;
+}
+
+bool procfs_is_alive(pid_t tid)
+{
+	ThreadStat stat = procfs_stat(tid);
+
+	return stat.state != '\0' && !(stat.flags & (THREAD_EXITING | THREAD_WORKS_FOR_KERNEL));
 }
 
 static void area_clear(void *area)

@@ -37,6 +37,8 @@ typedef struct {
 } ThreadStat;
 
 ThreadStat procfs_stat(pid_t tid);
+/* Whether the thread will ever run code of its program again. */
+bool procfs_is_alive(pid_t tid);
 /* Arrays of pid_t. */
 GArray *procfs_threads(pid_t pid);
 GArray *procfs_processes(void);

@@ -30,11 +30,6 @@ static void request(Tracee *tracee, int request, uintptr_t address, uintptr_t da
 		tracee->lost = true;
 }
 
-bool tracee_seize(pid_t tid)
-{
-	return call_ptrace(PTRACE_SEIZE, tid, 0, OPTIONS) == 0;
-}
-
 void tracee_deinit(Tracee *tracee)
 {
 	g_slist_free_full(tracee->resent, g_free);
@@ -84,6 +79,31 @@ static bool wait_for_any(Stop *stop, int options)
 	if (stop->kind == STOP_EXITING)
 		call_ptrace(PTRACE_CONT, stop->tid, 0, 0);
 	return true;
+}
+
+static void queue_stops(int signal)
+{
+	int cause = errno;
+
+	(void)signal;
+	for (Stop stop; wait_for_any(&stop, WNOHANG);)
+		g_queue_push_tail(&queued, g_memdup2(&stop, sizeof stop));
+	errno = cause;
+}
+
+/* The request waits for an exec to end, and an exec waits for us to reap the threads that it kills.
+ */
+bool tracee_seize(pid_t tid)
+{
+	struct sigaction before;
+
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = queue_stops }, &before);
+	(void)raise(SIGCHLD);
+
+	bool is_seized = call_ptrace(PTRACE_SEIZE, tid, 0, OPTIONS) == 0;
+
+	sigaction(SIGCHLD, &before, NULL);
+	return is_seized;
 }
 
 bool tracee_next_stop(pid_t tid, Stop *stop)

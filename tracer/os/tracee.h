@@ -52,7 +52,6 @@ typedef struct {
 
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
-/* Sets errno on failure. */
 bool tracee_seize(pid_t tid);
 void tracee_deinit(Tracee *tracee);
 

@@ -58,7 +58,8 @@ static void encode(CodeBuffer *code, unsigned opcode, Width width, unsigned numb
 		code_buffer_add_relative(code, (uint64_t)operand.displacement - trailing);
 	} else if (scaled || !has_base) {
 		add_fields(code, 0, number, HAS_SIB);
-		add_fields(code, operand.kind == OPERAND_GS_WORDS ? 3 : scaled, scaled ? operand.base : RSP, NO_BASE);
+		add_fields(code, operand.kind == OPERAND_GS_WORDS ? 3 : scaled,
+			   scaled ? operand.base : RSP, NO_BASE);
 		add_32(code, operand.displacement);
 	} else {
 		add_fields(code, is_short ? 1 : 2, number, operand.base);
@@ -122,12 +123,24 @@ void assemble_restore_flags(CodeBuffer *code, Operand place)
 	assemble_bytes(code, "\x04\x7f\x9e", 3); /* add $0x7f, %al; sahf */
 }
 
-size_t assemble_branch(CodeBuffer *code, Condition condition)
+void assemble_branch(CodeBuffer *code, Condition condition, uint64_t target)
 {
+	int64_t distance = (int64_t)(target - code_buffer_end(code) - 2);
+
+	if (distance == (int8_t)distance) {
+		add_byte(code, 0x70 | condition);
+		add_byte(code, (unsigned)distance);
+		return;
+	}
 	add_byte(code, 0x0f);
-	add_byte(code, condition);
-	add_32(code, 0);
-	return code->bytes->len;
+	add_byte(code, 0x80 | condition);
+	code_buffer_add_relative(code, target);
+}
+
+void assemble_align(CodeBuffer *code, uint64_t alignment)
+{
+	while (code_buffer_end(code) % alignment != 0)
+		add_byte(code, 0xcc);
 }
 
 void assemble_land(CodeBuffer *code, size_t branch_end)

@@ -13,8 +13,8 @@ typedef enum {
 } Opcode;
 
 typedef enum {
-	IF_NOT_BELOW = 0x83,
-	IF_NOT_EQUAL = 0x85,
+	IF_NOT_BELOW = 3,
+	IF_NOT_EQUAL = 5,
 } Condition;
 
 typedef enum {
@@ -59,8 +59,9 @@ void assemble_jump(CodeBuffer *code, uint64_t target);
 void assemble_save_flags(CodeBuffer *code, Operand place);
 void assemble_restore_flags(CodeBuffer *code, Operand place);
 
-/* Gives the branch's end, for assemble_land(). */
-size_t assemble_branch(CodeBuffer *code, Condition condition);
+void assemble_branch(CodeBuffer *code, Condition condition, uint64_t target);
+/* With int3s. */
+void assemble_align(CodeBuffer *code, uint64_t alignment);
 /* Makes the jump or branch that ends at this offset lead to the end of the code so far. */
 void assemble_land(CodeBuffer *code, size_t branch_end);
 

@@ -14,9 +14,13 @@ enum {
 	SLOT_CALL_LENGTH = 6,
 };
 
-static Guard slot_guard(uint64_t slot, uint64_t value)
+/* If the slot has changed, the thread goes to a function of which only the ABI is known. */
+static void guard_slot(HotStub *stub, uint64_t slot, uint64_t value)
 {
-	return (Guard){ { OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)slot }, value };
+	stub->guards[stub->guard_count++] =
+		(Guard){ { OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)slot }, value };
+	if (!stub->dead.flags)
+		stub->dead.registers = 0;
 }
 
 /* A stub that counts the transition into the function at `entry`, if a stub can. */
@@ -31,10 +35,11 @@ static HotStub stub_for_entry(Space *space, const StubEvent *event, const Place 
 		.is_call = event->event.kind == EVENT_CALL,
 		.may_fold = event->event.kind != EVENT_CALL || settings->fold_recursion ||
 			    settings->depth != 0,
+		.takes_note = true,
 		.slow = event->start,
 		.next = event->start,
 		.callee_code = code_of(space, mapping, function),
-		.dead = liveness_dead_at(mapping->module->binary, function->address),
+		.dead = module_dead_at_entry(mapping->module, function),
 	};
 	bool loops = !stub.is_call && stub.function == site->function;
 
@@ -82,16 +87,17 @@ static bool retarget_call(Space *space, HotStub stub, uint64_t return_address, u
 
 		if (slot == 0 || !holds(space, slot + mapping->bias, entry))
 			return false;
-		stub.guards[stub.guard_count++] = slot_guard(slot + mapping->bias, entry);
+		guard_slot(&stub, slot + mapping->bias, entry);
 		stub.otherwise = target;
 		stub.otherwise_is_slot = by_slot;
-		/* The ABI says so of a call that may go anywhere. */
-		stub.dead.flags = true;
 	} else if (call->kind != INSTRUCTION_CALL) {
 		return false;
 	}
 	if (moved_at(mapping, code_address(&code, call)))
 		return false;
+
+	stub.takes_note =
+		!module_facts(stub.callee_code.mapping->module, stub.callee_code.function)->is_leaf;
 
 	uint64_t address = hot_stub_write(space, mapping, &stub);
 	/* The prefix pads a direct call to the old one's length, as linkers do. */
@@ -155,8 +161,8 @@ static bool promote_jump(Space *space, StubEvent *event, const Outcome *outcome,
 	if (!is_direct)
 		stub.guards[stub.guard_count++] = (Guard){ at_gs(GS_TARGET), target };
 	if (slot != 0)
-		stub.guards[stub.guard_count++] = slot_guard(slot, entry);
-	stub.dead.flags |= stub.guard_count > 0;
+		guard_slot(&stub, slot, entry);
+	stub.flags_are_saved = !is_direct;
 	add_to_chain(space, event, stub, entry);
 	return is_direct;
 }

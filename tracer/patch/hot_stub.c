@@ -3,28 +3,30 @@
 #include "tracer/patch/stubs.h"
 #include "tracer/probe/tree.h"
 
-_Static_assert(BUCKETS_PER_NODE * sizeof(NodeRef) == 2 * (size_t)NODE_WORDS, "buckets are OPERAND_GS_PAIRS");
+_Static_assert(BUCKETS_PER_NODE * sizeof(NodeRef) == 2 * (size_t)NODE_WORDS,
+	       "buckets are OPERAND_GS_PAIRS");
+
+enum {
+	CACHE_LINE = 64,
+};
 
 typedef struct {
 	const HotStub *stub;
 	CodeBuffer buffer;
-	Register notes, node; /* the two that it works with */
-	size_t misses[4], miss_count;
+	Register notes, node;	 /* the two that it works with; one will do if it takes no note */
+	uint64_t miss, mismatch; /* where it goes if it cannot count, and if a guard fails */
+
 } Writer;
 
 bool hot_stub_can_count(const Place *site)
 {
 	const UnwindRule *rule = &site->rule;
 
-	return (site->flags & PLACE_NOTED) && rule->kind == UNWIND_FRAME &&
+	return (site->flags & (PLACE_NOTED | PLACE_LEAF)) == PLACE_NOTED &&
+	       rule->kind == UNWIND_FRAME &&
 	       (rule->base == RSP
 			? !rule->indirect && rule->offset >= 8 && rule->offset < REGION_SIZE / 2
 			: rule->base == RBP || rule->base == RBX);
-}
-
-static void miss_if(Writer *writer, Condition condition)
-{
-	writer->misses[writer->miss_count++] = assemble_branch(&writer->buffer, condition);
 }
 
 /* Turns a stack address into the place of its note, which has `room` more bytes of notes after it.
@@ -35,7 +37,7 @@ static void find_note(Writer *writer, Register address, uint32_t room)
 
 	assemble(code, OP_SUBTRACT_LOAD, WORD_64, address, at_gs(GS_WINDOW_LOW));
 	assemble_compare_with(code, WORD_64, in_register(address), REGION_SIZE - room);
-	miss_if(writer, IF_NOT_BELOW);
+	assemble_branch(code, IF_NOT_BELOW, writer->miss);
 	assemble(code, OP_ADD_LOAD, WORD_64, address, at_gs(GS_WINDOW_OFFSET));
 }
 
@@ -47,8 +49,10 @@ static void load_callers_note(Writer *writer)
 	Register node = writer->node;
 	int32_t distance = rule->base == RSP ? rule->offset - (writer->stub->is_call ? 0 : 8) : 0;
 
-	assemble(code, OP_LOAD, WORD_64, writer->notes, in_register(RSP));
-	find_note(writer, writer->notes, (uint32_t)distance);
+	if (rule->base == RSP || writer->stub->takes_note) {
+		assemble(code, OP_LOAD, WORD_64, writer->notes, in_register(RSP));
+		find_note(writer, writer->notes, (uint32_t)distance);
+	}
 	if (rule->base == RSP) {
 		assemble(code, OP_LOAD, WORD_32, node,
 			 (Operand){ OPERAND_GS, writer->notes, distance });
@@ -72,6 +76,12 @@ static Operand field(const Writer *writer, size_t offset)
 	return (Operand){ OPERAND_GS_WORDS, writer->node, (int64_t)(GS_NODES + offset) };
 }
 
+static void miss_unless(Writer *writer, size_t offset, uint32_t value)
+{
+	assemble_compare_with(&writer->buffer, WORD_32, field(writer, offset), value);
+	assemble_branch(&writer->buffer, IF_NOT_EQUAL, writer->miss);
+}
+
 /*
  * The hot path. It does what event_record() does when the caller's note is in the window and the
  * transition is at the front of its bucket, and else changes nothing. It needs no more checks,
@@ -89,17 +99,20 @@ static void write_count(Writer *writer)
 	CodeBuffer *code = &writer->buffer;
 	int64_t bucket = tree_bucket_distance(stub->site->site, stub->function) + 1;
 
+	uint32_t tag = tree_tag(stub->site->site, stub->function);
+
 	load_callers_note(writer);
 	assemble_negate(code, writer->node);
 	assemble(code, OP_LOAD, WORD_32, writer->node,
 		 (Operand){ OPERAND_GS_PAIRS, writer->node, -bucket * (int64_t)sizeof(NodeRef) });
-	assemble_compare_with(code, WORD_32, field(writer, offsetof(Node, site)), stub->site->site);
-	miss_if(writer, IF_NOT_EQUAL);
-	assemble_compare_with(code, WORD_32, field(writer, offsetof(Node, function)),
-			      stub->function);
-	miss_if(writer, IF_NOT_EQUAL);
+	if (tag != 0) {
+		miss_unless(writer, offsetof(Node, tag), tag);
+	} else {
+		miss_unless(writer, offsetof(Node, site), stub->site->site);
+		miss_unless(writer, offsetof(Node, function), stub->function);
+	}
 	assemble_increment(code, field(writer, offsetof(Node, count)));
-	if (stub->function == FUNCTION_POINT)
+	if (!stub->takes_note)
 		return;
 	if (stub->may_fold)
 		assemble(code, OP_LOAD, WORD_32, writer->node,
@@ -119,96 +132,93 @@ static Register pick_register(DeadState dead, Register taken)
 	return taken == R11 ? R10 : R11;
 }
 
-static void keep_register(Writer *writer, Opcode opcode, Register number)
+static void keep_registers(Writer *writer, Opcode opcode)
 {
-	if (!(writer->stub->dead.registers >> number & 1))
-		assemble(&writer->buffer, opcode, WORD_64, number,
-			 at_gs(GS_SCRATCH + 8 * (number == writer->node)));
+	uint16_t dead = writer->stub->dead.registers;
+
+	if (!(dead >> writer->node & 1))
+		assemble(&writer->buffer, opcode, WORD_64, writer->node, at_gs(GS_SCRATCH));
+	if (!(dead >> writer->notes & 1) && writer->notes != writer->node)
+		assemble(&writer->buffer, opcode, WORD_64, writer->notes, at_gs(GS_SCRATCH + 8));
 }
 
 static void write_restore(Writer *writer)
 {
 	if (!writer->stub->dead.flags)
 		assemble_restore_flags(&writer->buffer, at_gs(GS_FLAGS));
-	keep_register(writer, OP_LOAD, writer->notes);
-	keep_register(writer, OP_LOAD, writer->node);
+	keep_registers(writer, OP_LOAD);
 }
 
 static void write_save(Writer *writer)
 {
-	keep_register(writer, OP_STORE, writer->notes);
-	keep_register(writer, OP_STORE, writer->node);
-	if (!writer->stub->dead.flags)
+	keep_registers(writer, OP_STORE);
+	if (!writer->stub->dead.flags && !writer->stub->flags_are_saved)
 		assemble_save_flags(&writer->buffer, at_gs(GS_FLAGS));
 }
 
-/* In halves, which takes no register. Gives the number of branches. */
-static size_t write_guards(Writer *writer, size_t *failures)
+/* In halves, which takes no register. */
+static void write_guards(Writer *writer)
 {
-	size_t count = 0;
+	for (size_t i = 0; i < 2 * writer->stub->guard_count; i++) {
+		Guard guard = writer->stub->guards[i / 2];
 
-	for (; count < 2 * writer->stub->guard_count; count++) {
-		Guard guard = writer->stub->guards[count / 2];
-
-		guard.word.displacement += 4 * (int64_t)(count % 2);
+		guard.word.displacement += 4 * (int64_t)(i % 2);
 		assemble_compare_with(&writer->buffer, WORD_32, guard.word,
-				      (uint32_t)(guard.value >> 32 * (count % 2)));
-		failures[count] = assemble_branch(&writer->buffer, IF_NOT_EQUAL);
+				      (uint32_t)(guard.value >> 32 * (i % 2)));
+		assemble_branch(&writer->buffer, IF_NOT_EQUAL, writer->mismatch);
 	}
-	return count;
 }
 
-static void write_next(Writer *writer)
+/* The ways out come first, where short branches reach them and they share no cache line with the
+ * rest. */
+static void write_ways_out(Writer *writer, bool saves_first)
 {
 	const HotStub *stub = writer->stub;
 	CodeBuffer *code = &writer->buffer;
 
-	if (stub->callee && stub->callee->is_plain &&
-	    stubs_can_copy_body(&stub->callee_code, stub->callee, code_buffer_end(code)))
-		stubs_copy_body(&stub->callee_code, stub->callee, code);
-	else
-		assemble_jump(code, stub->next);
+	writer->mismatch = code_buffer_end(code);
+	if (saves_first)
+		write_restore(writer);
+	if (stub->otherwise_is_slot)
+		assemble_jump_through(
+			code, (Operand){ OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)stub->otherwise });
+	else if (stub->guard_count > 0)
+		assemble_jump(code, stub->otherwise);
+	writer->miss = code_buffer_end(code);
+	if (stub->site) {
+		write_restore(writer);
+		assemble_jump(code, stub->slow);
+	}
+	assemble_align(code, CACHE_LINE);
 }
 
 uint64_t hot_stub_write(Space *space, Mapping *mapping, const HotStub *stub)
 {
 	Writer writer = { .stub = stub };
 	CodeBuffer *code = &writer.buffer;
-	size_t failures[2 * G_N_ELEMENTS(stub->guards)];
 	/* Guards come before the saves, unless they would spoil the flags. */
-	bool saves_first = !stub->dead.flags && (stub->site || stub->guard_count > 0);
+	bool saves_first = !stub->dead.flags && !stub->flags_are_saved && stub->guard_count > 0;
+	bool saves = stub->site || (!stub->dead.flags && stub->guard_count > 0);
 
 	if (!stubs_begin(space, mapping, code))
 		return 0;
 	writer.node = stub->dead.flags ? pick_register(stub->dead, NO_REGISTER) : RAX;
-	writer.notes = pick_register(stub->dead, writer.node);
+	writer.notes = stub->takes_note ? pick_register(stub->dead, writer.node) : writer.node;
+	write_ways_out(&writer, saves_first);
+
+	uint64_t start = code_buffer_end(code);
+
 	if (saves_first)
 		write_save(&writer);
-
-	size_t failure_count = write_guards(&writer, failures);
-
-	if (stub->site && !saves_first)
+	write_guards(&writer);
+	if (saves && !saves_first)
 		write_save(&writer);
 	if (stub->site)
 		write_count(&writer);
-	if (stub->site || saves_first)
+	if (saves)
 		write_restore(&writer);
-	write_next(&writer);
-	if (stub->site) {
-		for (size_t i = 0; i < writer.miss_count; i++)
-			assemble_land(code, writer.misses[i]);
-		write_restore(&writer);
-		assemble_jump(code, stub->slow);
-	}
-	for (size_t i = 0; i < failure_count; i++)
-		assemble_land(code, failures[i]);
-	if (failure_count > 0 && saves_first)
-		write_restore(&writer);
-	if (stub->otherwise_is_slot)
-		assemble_jump_through(
-			code, (Operand){ OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)stub->otherwise });
-	else if (failure_count > 0)
-		assemble_jump(code, stub->otherwise);
+	if (!stub->callee || !stubs_copy_body(&stub->callee_code, stub->callee, code))
+		assemble_jump(code, stub->next);
 	space->recording->stats.hot_stubs++;
-	return stubs_finish(space, code) ? code->address : 0;
+	return stubs_finish(space, code) ? start : 0;
 }

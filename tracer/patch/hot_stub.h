@@ -20,10 +20,11 @@ typedef struct {
 	const Place *site; /* NULL to count nothing */
 	uint32_t function;
 	bool is_call; /* a return address has been pushed since the site's rule held */
-	bool may_fold;
+	bool may_fold, takes_note;
 	uint64_t slow; /* the event's code, for all that the stub cannot do */
 
-	DeadState dead;
+	DeadState dead;	      /* where it is going */
+	bool flags_are_saved; /* and every way but `next` puts them back */
 	uint64_t next;
 	/* The detour whose body is at `next`, to be copied in if it can be; or NULL. */
 	const Detour *callee;

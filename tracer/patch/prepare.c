@@ -11,6 +11,7 @@
 /* The code of one function, and the functions whose middle it jumps into or calls. */
 typedef struct {
 	GPtrArray *pieces, *entered, *called_within;
+	bool is_leaf;
 } Survey;
 
 static void add_once(GPtrArray *array, const void *element)
@@ -53,15 +54,26 @@ static void survey_function(Survey *survey, Mapping *mapping, const Function *ow
 		const Function *piece = survey->pieces->pdata[i];
 		const CodeMap *map = code_map_of(mapping->module->binary, piece);
 
+		uint64_t end = piece->address;
+
 		for (size_t k = 0; k < map->count; k++) {
 			const Instruction *instruction = &map->instructions[k];
 			bool inside = instruction->target - piece->address < piece->size;
 
-			if (instruction->kind == INSTRUCTION_CALL ||
-			    (!inside && (instruction->kind == INSTRUCTION_JUMP ||
-					 instruction->kind == INSTRUCTION_BRANCH)))
+			bool leaves = instruction->kind == INSTRUCTION_CALL ||
+				      (!inside && instruction_is_branch(instruction));
+
+			if (leaves)
 				survey_transfer(survey, mapping, owner, instruction);
+			if (leaves || instruction == map->falls_out ||
+			    instruction->kind == INSTRUCTION_CALL_INDIRECT ||
+			    instruction->kind == INSTRUCTION_JUMP_INDIRECT ||
+			    module_has_point(mapping->module, instruction->address))
+				survey->is_leaf = false;
+			end += instruction->length;
 		}
+		/* What could not be decoded may hold a call. */
+		survey->is_leaf &= end >= piece->address + piece->size;
 	}
 }
 
@@ -186,7 +198,7 @@ static void silence_intruders(Space *space, Mapping *mapping, const Function *fu
 void prepare_function(Space *space, Mapping *mapping, const Function *function)
 {
 	const Function *owner = module_owner(mapping->module, function);
-	const FunctionFacts *facts = module_facts(mapping->module, owner);
+	FunctionFacts *facts = module_facts(mapping->module, owner);
 	uint8_t *state = mapping_state(mapping, owner);
 	bool needs_notes = (*state & STATE_NOTING) && !(*state & STATE_NOTES_PATCHED);
 
@@ -200,9 +212,13 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 	g_autoptr(GPtrArray) pieces = g_ptr_array_new();
 	g_autoptr(GPtrArray) entered = g_ptr_array_new();
 	g_autoptr(GPtrArray) called_within = g_ptr_array_new();
-	Survey survey = { pieces, entered, called_within };
+	const Settings *settings = space->recording->settings;
+	/* A folded context does not tell the tail jumps that a leaf's note is kept for. */
+	Survey survey = { pieces, entered, called_within,
+			  !settings->fold_recursion && settings->depth == 0 };
 
 	survey_function(&survey, mapping, owner);
+	facts->is_leaf = survey.is_leaf;
 	if (space->is_patched)
 		patch_function(space, mapping, owner, &survey);
 	for (guint i = 0; needs_notes && i < pieces->len; i++) {
@@ -215,7 +231,7 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 		prepare_function(space, mapping, entered->pdata[i]);
 	for (guint i = 0; i < called_within->len; i++)
 		places_refresh(space, mapping, called_within->pdata[i]);
-	if (needs_notes && (space->recording->settings->only || space->recording->settings->skip))
+	if (needs_notes && (settings->only || settings->skip))
 		silence_intruders(space, mapping, owner);
 }
 

@@ -1,12 +1,24 @@
 #include "tracer/patch/stubs.h"
 
+#include <string.h>
+
+#include <errno.h>
+
 #include "tracer/failure.h"
 #include "tracer/patch/edits.h"
 #include "tracer/patch/exits.h"
 #include "tracer/space/mappings.h"
 #include "tracer/space/stub_memory.h"
 
+enum {
+	LONGEST_COPY = 64,
+};
+
 #define SAVED_R11 at_gs(GS_REGISTERS + 8 * R11)
+
+enum {
+	JUMP_IF_RCX_ZERO = 0xe3,
+};
 
 /* A moved jump whose event comes after the rest of the stub. */
 typedef struct {
@@ -68,6 +80,11 @@ static uint64_t write_event(Writer *writer, Event event, const Instruction *orig
 			     .hook = hook,
 			     .head = here(writer) };
 
+	if (event_is_indirect(&event)) {
+		assemble(buffer, OP_STORE, WORD_64, RAX, at_gs(GS_SCRATCH));
+		assemble_restore_flags(buffer, at_gs(GS_FLAGS));
+		assemble(buffer, OP_LOAD, WORD_64, RAX, at_gs(GS_SCRATCH));
+	}
 	assemble(buffer, OP_STORE, WORD_64, R11, SAVED_R11);
 	assemble(buffer, OP_LOAD_ADDRESS, WORD_64, R11,
 		 (Operand){ OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)here(writer) });
@@ -75,8 +92,7 @@ static uint64_t write_event(Writer *writer, Event event, const Instruction *orig
 	size_t address_end = buffer->bytes->len;
 
 	assemble_jump_through(buffer, at_gs(GS_TRAMPOLINE));
-	while (here(writer) % _Alignof(Event) != 0)
-		assemble_bytes(buffer, (uint8_t[]){ INT3 }, 1);
+	assemble_align(buffer, _Alignof(Event));
 	assemble_land(buffer, address_end);
 
 	uint64_t address = here(writer);
@@ -102,20 +118,42 @@ static void write_syscall_event(Writer *writer, const Instruction *syscall)
 	write_event(writer, (Event){ .kind = EVENT_SYSCALL }, syscall, (Hook){ 0 });
 }
 
+/*
+ * A signal that the program ignores still wakes a traced thread, and if another thread takes it
+ * there is no stop. A thread that runs a handler has been moved out of the stub before this.
+ */
+static void write_interruption_check(Writer *writer, const Instruction *syscall)
+{
+	/* The call has spoilt rcx, and jrcxz needs no flags. */
+	assemble(writer->buffer, OP_LOAD_ADDRESS, WORD_64, RCX,
+		 (Operand){ OPERAND_MEMORY, RAX, EINTR });
+	assemble_bytes(writer->buffer, (uint8_t[]){ JUMP_IF_RCX_ZERO, JUMP_LENGTH }, 2);
+	code_buffer_add_jump(writer->buffer, here(writer));
+
+	size_t jump_end = writer->buffer->bytes->len;
+
+	write_event(writer,
+		    (Event){ .kind = EVENT_INTERRUPTED,
+			     .target = code_address(writer->code, syscall) + syscall->length },
+		    syscall, (Hook){ 0 });
+	assemble_land(writer->buffer, jump_end);
+}
+
+/* Hot stubs compare the target before they know whether it needs the flags, so those are saved. */
 static void write_indirect_exit(Writer *writer, const Instruction *jump, const uint8_t *bytes)
 {
+	CodeBuffer *buffer = writer->buffer;
 	uint64_t start = here(writer);
-
-	assemble(writer->buffer, OP_STORE, WORD_64, R11, SAVED_R11);
-	mark_boundary(writer, (Boundary){ code_address(writer->code, jump), start, false });
-
 	Instruction live = *jump;
 
 	live.address += writer->code->mapping->bias;
 	live.target += live.relative_size != 0 ? writer->code->mapping->bias : 0;
-	relocate_load_jump_target(writer->buffer, &live, bytes, R11);
-	assemble(writer->buffer, OP_STORE, WORD_64, R11, at_gs(GS_TARGET));
-	assemble(writer->buffer, OP_LOAD, WORD_64, R11, SAVED_R11);
+	assemble(buffer, OP_STORE, WORD_64, RAX, at_gs(GS_SCRATCH));
+	mark_boundary(writer, (Boundary){ live.address, start, false });
+	relocate_load_jump_target(buffer, &live, bytes, RAX);
+	assemble(buffer, OP_STORE, WORD_64, RAX, at_gs(GS_TARGET));
+	assemble_save_flags(buffer, at_gs(GS_FLAGS));
+	assemble(buffer, OP_LOAD, WORD_64, RAX, at_gs(GS_SCRATCH));
 	write_hooked_event(writer, exit_event(writer->code, jump, 0), jump);
 }
 
@@ -162,6 +200,8 @@ static void write_instruction(Writer *writer, const Instruction *instruction, co
 	}
 	if (live.kind == INSTRUCTION_SYSCALL)
 		mark_boundary(writer, (Boundary){ .original = instruction_end(&live) });
+	if (is_fragile_syscall(instruction))
+		write_interruption_check(writer, instruction);
 }
 
 static void write_ending(Writer *writer, const Instruction *last)
@@ -190,7 +230,7 @@ static void write_ending(Writer *writer, const Instruction *last)
 }
 
 /* With `is_home`, this is the detour's own stub, which traps and jumps are sent to. */
-static void write_body(Writer *writer, const Detour *detour, bool is_home)
+static void write_body(Writer *writer, const Detour *detour, uint64_t end, bool is_home)
 {
 	const Code *code = writer->code;
 	const Instruction *instruction =
@@ -203,6 +243,7 @@ static void write_body(Writer *writer, const Detour *detour, bool is_home)
 		Moved *moved = moved_at(code->mapping, address);
 		bool past_entry = address == detour->start && detour->entry_event != 0;
 		bool has_point = is_counted_point(code, instruction);
+		size_t available;
 
 		if (is_home)
 			moved->copy = past_entry ? detour->stub : start;
@@ -218,31 +259,74 @@ static void write_body(Writer *writer, const Detour *detour, bool is_home)
 		mark_boundary(writer,
 			      (Boundary){ address, past_entry || has_point ? here(writer) : 0,
 					  instruction->kind == INSTRUCTION_SYSCALL });
-		write_instruction(writer, instruction, moved->bytes);
-		if (address + instruction->length == detour->end)
+		write_instruction(writer, instruction,
+				  moved ? moved->bytes
+					: binary_bytes(code->mapping->module->binary,
+						       instruction->address, &available));
+		if (address + instruction->length == end)
 			break;
 	}
 	write_ending(writer, instruction);
 }
 
-bool stubs_can_copy_body(const Code *code, const Detour *detour, uint64_t address)
+static bool is_in_reach(const Code *code, const Instruction *instruction, uint64_t from)
 {
-	uint64_t bias = code->mapping->bias;
-
-	for (uint64_t next = detour->start; next < detour->end;) {
-		const Instruction *instruction = code_map_find(code->map, next - bias);
-
-		if (instruction->relative_size != 0 &&
-		    ABS((int64_t)(instruction->target + bias - address)) > INT32_MAX - LONGEST_STUB)
-			return false;
-		next += instruction->length;
-	}
-	return true;
+	return instruction->relative_size == 0 ||
+	       ABS((int64_t)(instruction->target + code->mapping->bias - from)) <
+		       INT32_MAX - LONGEST_STUB;
 }
 
-void stubs_copy_body(const Code *code, const Detour *detour, CodeBuffer *buffer)
+/* Whether an instruction past the detour does in a copy all that it does where it is. */
+static bool is_untouched(const Code *code, const Instruction *instruction)
 {
-	write_body(&(Writer){ .code = code, .buffer = buffer }, detour, false);
+	uint8_t live[MAX_INSTRUCTION_LENGTH];
+	size_t available;
+
+	return !instruction_is_call(instruction) && instruction->kind != INSTRUCTION_SYSCALL &&
+	       instruction->kind != INSTRUCTION_BREAKPOINT && !instruction->is_padding &&
+	       !moved_at(code->mapping, code_address(code, instruction)) &&
+	       memory_read(&code->space->memory, code_address(code, instruction), live,
+			   instruction->length) &&
+	       memcmp(live,
+		      binary_bytes(code->mapping->module->binary, instruction->address, &available),
+		      instruction->length) == 0;
+}
+
+/*
+ * Where a copy should end, or 0 if there can be none. Each jump, branch or return that it takes in
+ * may leave it without the jump back.
+ */
+static uint64_t end_of_copy(const Code *code, const Detour *detour, uint64_t from)
+{
+	uint64_t end = detour->end;
+
+	for (uint64_t address = detour->start;
+	     address < MAX(detour->end, detour->start + LONGEST_COPY);) {
+		const Instruction *instruction =
+			code_map_find(code->map, address - code->mapping->bias);
+		bool is_needed = address < detour->end;
+
+		if (!instruction || !is_in_reach(code, instruction, from) ||
+		    (!is_needed && !is_untouched(code, instruction)))
+			return is_needed ? 0 : end;
+		address += instruction->length;
+		if (instruction->kind != INSTRUCTION_PLAIN && instruction->kind != INSTRUCTION_NOP)
+			end = MAX(end, address);
+		if (address >= detour->end && !instruction_falls_through(instruction))
+			break;
+	}
+	return end;
+}
+
+bool stubs_copy_body(const Code *code, const Detour *detour, CodeBuffer *buffer)
+{
+	uint64_t end = detour->is_plain ? end_of_copy(code, detour, code_buffer_end(buffer)) : 0;
+
+	if (end == 0)
+		return false;
+	g_hash_table_insert(code->mapping->reserved, KEY(end), NULL);
+	write_body(&(Writer){ .code = code, .buffer = buffer }, detour, end, false);
+	return true;
 }
 
 Event stubs_entry_event(const Code *code)
@@ -269,7 +353,7 @@ static void write_stub(Writer *writer, Detour *detour)
 						  code->map->instructions, (Hook){ 0 });
 		detour->body = here(writer);
 	}
-	write_body(writer, detour, true);
+	write_body(writer, detour, detour->end, true);
 	detour->is_plain = writer->is_plain;
 }
 

@@ -10,9 +10,9 @@ bool stubs_build(const Code *code, Detour *detour);
 /* Writes a stub that holds only the event of a jump, and makes the jump lead to it. */
 bool stubs_build_for_jump(const Code *code, const Instruction *jump);
 
-/* Appends a copy of a plain detour's body, which any stub may hold if its targets are in reach. */
-bool stubs_can_copy_body(const Code *code, const Detour *detour, uint64_t address);
-void stubs_copy_body(const Code *code, const Detour *detour, CodeBuffer *buffer);
+/* Appends a copy of the start of a function, from its entry's detour on. Fails if there can be
+ * none. */
+bool stubs_copy_body(const Code *code, const Detour *detour, CodeBuffer *buffer);
 
 /* Starts and ends any stub. Running out of memory for them ends the recording. */
 bool stubs_begin(Space *space, Mapping *mapping, CodeBuffer *buffer);

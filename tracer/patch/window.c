@@ -34,7 +34,7 @@ static bool is_call(const Instruction *instruction)
 static bool is_free(const Code *code, uint64_t address)
 {
 	return address >= code->mapping->low && address < code->mapping->high &&
-	       !g_hash_table_contains(code->mapping->caves, KEY(address));
+	       !g_hash_table_contains(code->mapping->reserved, KEY(address));
 }
 
 static const Instruction *next_of(const Code *code, const Instruction *instruction)
@@ -54,8 +54,7 @@ static const Instruction *previous_of(const Code *code, const Instruction *instr
 		       : NULL;
 }
 
-/* A thread that waits in a moved system call would have to be taken out of the stub at each signal.
- */
+/* A thread that waits in a moved system call has to be taken out of the stub at each signal. */
 static bool is_movable(const Code *code, const Instruction *instruction, Allowance allowance)
 {
 	return instruction && !instruction->is_padding &&
@@ -80,7 +79,8 @@ static bool grow(const Code *code, Window *window, size_t size, Allowance allowa
 	const Instruction *next = next_of(code, window->last);
 
 	for (; instruction_end(window->last) < wanted; next = next_of(code, next)) {
-		if (!may_move || !is_movable(code, next, allowance) || !may_follow(next, allowance))
+		if (!may_move || !is_movable(code, next, allowance) ||
+		    !may_follow(next, allowance) || !is_free(code, code_address(code, next)))
 			break;
 		window->last = next;
 	}
@@ -163,7 +163,7 @@ bool window_claim(const Code *code, const Instruction *instruction)
 static void take_bytes(const Code *code, uint64_t low, uint64_t high)
 {
 	for (uint64_t address = low; address < high; address++)
-		g_hash_table_insert(code->mapping->caves, KEY(address), NULL);
+		g_hash_table_insert(code->mapping->reserved, KEY(address), NULL);
 }
 
 static Detour *add_detour(const Code *code, const Window *window, Way way)

@@ -18,6 +18,7 @@ enum {
 	FUNCTION_TRUNCATED,
 	FUNCTION_CUT,
 	FUNCTION_LAZY, /* a tail jump that waits for the lazy binder */
+	FUNCTION_AWAY, /* a tail jump into generated code */
 	/* These hold a weight of their parent, and are no frames. */
 	FUNCTION_BYTES,
 	FUNCTION_SAMPLES,
@@ -56,6 +57,7 @@ typedef struct {
 	uint32_t site, function;
 	NodeRef parent, context;
 	NodeRef chain; /* the next in its bucket */
+	uint32_t tag;  /* see tree_tag() */
 } Node;
 
 enum {

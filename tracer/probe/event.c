@@ -81,6 +81,15 @@ static inline bool record_call(Block *block, const Event *event, const Registers
 
 	const Place *from = host_place(block, place_key(return_address, PLACE_RETURN));
 
+	/* The function that the site calls has jumped to generated code, and that has jumped here.
+	 */
+	NodeRef away = from && from->callee != 0 && from->callee != event->function
+			       ? walk_mark(block, sp, FUNCTION_AWAY)
+			       : NO_NODE;
+
+	if (away != NO_NODE)
+		return arrive(block, block_parent(block, away), block_node(block, away)->site,
+			      event->function, registers);
 	outcome->from = from;
 	return from && !is_hot(block, from) &&
 	       arrive(block, walk_context(block, from, registers, sp + 8), from->site,
@@ -114,7 +123,7 @@ static bool record_tail(Block *block, const Event *event, const Registers *regis
 
 	if (!to || !from)
 		return false;
-	if (!(to->flags & (PLACE_NOTED | PLACE_BINDING)))
+	if (!(to->flags & (PLACE_NOTED | PLACE_BINDING | PLACE_GENERATED)))
 		return true;
 	outcome->from = from;
 	if (is_hot(block, from))
@@ -128,33 +137,33 @@ static bool record_tail(Block *block, const Event *event, const Registers *regis
 	if (to->flags & PLACE_NOTED)
 		return arrive(block, caller, from->site, to->function, registers);
 
-	NodeRef lazy = tree_own_child(block, caller, from->site, FUNCTION_LAZY);
+	NodeRef mark = tree_own_child(block, caller, from->site,
+				      to->flags & PLACE_BINDING ? FUNCTION_LAZY : FUNCTION_AWAY);
 	Note *note = notes_at(block, sp, true);
 
 	if (!note || block->lack != LACKS_NOTHING)
 		return false;
-	*note = notes_make(block, sp, lazy);
+	*note = notes_make(block, sp, mark);
 	return true;
 }
 
 /* Finishes the tail jump that had to wait for the binder, if it was one and not a call. */
 static bool record_bound(Block *block, const Registers *registers, Outcome *outcome)
 {
-	Note *note = notes_at(block, registers->value[RSP], false);
+	NodeRef mark = walk_mark(block, registers->value[RSP], FUNCTION_LAZY);
 
-	if (!note || !note_is_own(block, *note) ||
-	    note_node(block, *note)->function != FUNCTION_LAZY)
+	if (mark == NO_NODE)
 		return block->lack == LACKS_NOTHING;
 
-	NodeRef caller = block_parent(block, note->context);
-	uint32_t site = note_node(block, *note)->site;
+	NodeRef caller = block_parent(block, mark);
+	uint32_t site = block_node(block, mark)->site;
 	const Place *to = resolve_target(block, outcome->next, outcome);
 
 	if (!to)
 		return false;
 	if (outcome->to && to->function != block_node(block, caller)->function)
 		return arrive(block, caller, site, to->function, registers);
-	note->context = caller;
+	notes_at(block, registers->value[RSP], false)->context = caller;
 	return true;
 }
 
@@ -167,7 +176,8 @@ static bool record_weight(Block *block, const Event *event, const Registers *reg
 	if (!at || is_hot(block, at))
 		return false;
 
-	NodeRef context = walk_context(block, at, registers, registers->value[RSP]);
+	NodeRef context =
+		tree_shown(block, walk_context(block, at, registers, registers->value[RSP]));
 	NodeRef weight = event->kind == EVENT_POINT
 				 ? tree_own_child(block, context, at->site, FUNCTION_POINT)
 				 : tree_own_child(block, context, 0, FUNCTION_SAMPLES);

@@ -24,6 +24,11 @@ typedef struct {
 	uint32_t own_size;
 } Event;
 
+static inline bool event_is_indirect(const Event *event)
+{
+	return (event->kind == EVENT_TAIL || event->kind == EVENT_BOUND) && event->target == 0;
+}
+
 /* What an event turned out to be. */
 typedef struct {
 	const Place *from; /* the site, if one was counted */

@@ -26,12 +26,20 @@ enum {
 	PLACE_GUESSED = 1 << 3, /* the rule is the frame pointer's, and may lead anywhere */
 	PLACE_SETTLED = 1 << 4, /* no more stubs will be written for it */
 	PLACE_SLOT = 1 << 5,	/* a target that jumps on, through the word at `next` */
+	/*
+	 * In a function that never leaves but by returning. A site that calls nothing else saves
+	 * itself the note, so one is believed only for tail jumps from the site that a walk finds.
+	 */
+	PLACE_LEAF = 1 << 6,
+	PLACE_GENERATED = 1 << 7,
+	PLACE_UNWINDER = 1 << 8, /* its function overwrites its own return address */
 };
 
 typedef struct {
 	uint64_t key;
 	uint32_t site, function;
 	uint32_t flags;
+	uint32_t callee; /* of a direct call, if that takes notes */
 	union {
 		UnwindRule rule;
 		/* Of a target: where to go once the jump is counted; 0 to go where it was going. */

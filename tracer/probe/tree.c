@@ -44,6 +44,7 @@ static NodeRef add(Block *block, NodeRef parent, uint32_t site, uint32_t functio
 
 	node->site = site;
 	node->function = function;
+	node->tag = tree_tag(site, function);
 	node->parent = parent;
 	node->context = context != NO_NODE ? context : ref;
 	node->chain = *bucket;
@@ -107,21 +108,44 @@ static NodeRef cut_to_depth(Block *block, NodeRef parent, uint32_t site, uint32_
 	return context;
 }
 
-/* The context that a new transition leads to, or NO_NODE if that is the transition itself. */
-static NodeRef destination(Block *block, NodeRef parent, uint32_t site, uint32_t function)
+/* Where folding sends an entry, or NO_NODE if nowhere else. */
+static NodeRef folded(Block *block, NodeRef parent, uint32_t site, uint32_t function)
 {
-	const Node *caller = block_node(block, parent);
 	bool tail = site & SITE_TAIL;
 	NodeRef context = NO_NODE;
 
-	if (tail && (caller->function & FUNCTION_SILENT))
-		return tree_enter(block, block_parent(block, parent), caller->site, function);
 	if (tail || block->fold_recursion)
 		context = earlier_frame(block, parent, function, block->fold_recursion);
 	/* A run of tail jumps stays whole, since a later jump may go back into it. */
 	if (context == NO_NODE && block->depth != 0 && !tail)
 		context = cut_to_depth(block, parent, site, function);
 	return context;
+}
+
+NodeRef tree_shown(Block *block, NodeRef context)
+{
+	const Node *node = block_node(block, context);
+	NodeRef shown =
+		node->function & FUNCTION_SILENT
+			? folded(block, block_parent(block, context), node->site, node->function)
+			: NO_NODE;
+
+	return shown != NO_NODE ? shown : context;
+}
+
+/* The context that a new transition leads to, or NO_NODE if that is the transition itself. */
+static NodeRef destination(Block *block, NodeRef parent, uint32_t site, uint32_t function)
+{
+	const Node *caller = block_node(block, parent);
+
+	if ((site & SITE_TAIL) && (caller->function & FUNCTION_SILENT))
+		return tree_enter(block, block_parent(block, parent), caller->site, function);
+
+	NodeRef shown = tree_shown(block, parent);
+
+	if (shown != parent)
+		return tree_enter(block, shown, site, function);
+	return function & FUNCTION_SILENT ? NO_NODE : folded(block, parent, site, function);
 }
 
 NodeRef tree_transition(Block *block, NodeRef parent, uint32_t site, uint32_t function)

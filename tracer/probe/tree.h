@@ -1,8 +1,9 @@
 /*
- * A thread's tree of contexts. A child hangs in the bucket that lies tree_bucket_distance() past its
- * parent's first. So the hash table grows with the tree and is never rebuilt, contexts that were made
- * together stay near each other, and a node of that bucket with the right site and function has the
- * right parent too. The buckets run down from the block's header, as the nodes run up.
+ * A thread's tree of contexts. A child hangs in the bucket that lies tree_bucket_distance() past
+ * its parent's first. So the hash table grows with the tree and is never rebuilt, contexts that
+ * were made together stay near each other, and a node of that bucket with the right site and
+ * function has the right parent too. The buckets run down from the block's header, as the nodes run
+ * up.
  *
  * Each function gives NO_NODE when it is given NO_NODE, or when the block lacks something.
  */
@@ -15,11 +16,22 @@ static inline uint32_t tree_bucket_distance(uint32_t site, uint32_t function)
 	return (site * 0x9e3779b1U + function * 0x85ebca6bU) >> (32 - BUCKET_BITS);
 }
 
+/* Site and function in one word, which saves stubs a comparison; or 0 if they do not fit. */
+static inline uint32_t tree_tag(uint32_t site, uint32_t function)
+{
+	return (SITE_INDEX(site) | FUNCTION_INDEX(function)) <= UINT16_MAX
+		       ? site << 16 | FUNCTION_INDEX(function)
+		       : 0;
+}
+
 /* The child that is a context of its own, whatever the rules for folding. */
 NodeRef tree_own_child(Block *block, NodeRef parent, uint32_t site, uint32_t function);
 
 /* The transition that a call or tail jump is counted on. */
 NodeRef tree_transition(Block *block, NodeRef parent, uint32_t site, uint32_t function);
+
+/* A silent frame is folded only once it is known to stay, as a tail jump needs its true caller. */
+NodeRef tree_shown(Block *block, NodeRef context);
 
 /* The context that such a transition leads to. */
 NodeRef tree_enter(Block *block, NodeRef parent, uint32_t site, uint32_t function);

@@ -49,13 +49,18 @@ bool unwind_call(Block *block, const UnwindRule *rule, uint64_t slot, Frame *fra
 	}
 	for (int i = 0; i < CALLEE_SAVED_COUNT; i++) {
 		uint32_t bit = 1U << CALLEE_SAVED[i];
-		uint64_t from = rule->saved_from_rbp >> i & 1 ? rbp : slot + 8;
+		uint64_t saved =
+			(rule->saved_from_rbp >> i & 1 ? rbp : slot + 8) + (uint64_t)rule->saved[i];
 
-		if (rule->saved[i] == SAVED_UNCHANGED)
-			known |= frame->known & bit;
-		else if (rule->saved[i] != SAVED_LOST &&
-			 host_read(block, from + (uint64_t)rule->saved[i], &value[CALLEE_SAVED[i]]))
+		if (rule->saved[i] == SAVED_LOST)
+			continue;
+		if (rule->saved[i] != SAVED_UNCHANGED &&
+		    host_read(block, saved, &value[CALLEE_SAVED[i]]))
 			known |= bit;
+		/* CFI still names the place of one that has been popped, and a copy of the stack
+		 * lacks that. */
+		else if (rule->saved[i] == SAVED_UNCHANGED || saved < value[RSP])
+			known |= frame->known & bit;
 	}
 	value[RSP] = slot + 8;
 	frame->known = known;

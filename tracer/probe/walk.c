@@ -13,6 +13,32 @@ static inline Note note_of(Block *block, uint64_t slot, uint32_t function)
 	return note_node(block, note)->function == function ? note : (Note){ 0 };
 }
 
+NodeRef walk_mark(Block *block, uint64_t slot, uint32_t kind)
+{
+	Note note = note_of(block, slot, kind);
+
+	return note_is_own(block, note) ? note.context : NO_NODE;
+}
+
+/* Where the frame's first function left it, if that went to code which takes no notes. */
+static NodeRef tail_jump_into(Block *block, const Place *place, uint64_t slot)
+{
+	uint64_t return_address;
+
+	if (place->flags & PLACE_BINDING)
+		return walk_mark(block, slot, FUNCTION_LAZY);
+
+	NodeRef mark =
+		place->flags & PLACE_GENERATED ? walk_mark(block, slot, FUNCTION_AWAY) : NO_NODE;
+	const Place *caller = mark != NO_NODE && host_read(block, slot, &return_address)
+				      ? host_place(block, place_key(return_address, PLACE_RETURN))
+				      : NULL;
+
+	/* Nothing takes this mark away, so it counts only where an entry must have replaced an old
+	 * one. */
+	return caller && caller->callee != 0 ? mark : NO_NODE;
+}
+
 static inline bool is_believed(const Block *block, Note note)
 {
 	return note.context != NO_NODE && note_is_own(block, note) &&
@@ -45,21 +71,20 @@ static NodeRef climb(Block *block, const Place *place, Frame *frame)
 		if (slot != 0 && (place->flags & PLACE_NOTED)) {
 			step.slot = slot;
 			step.note = note_of(block, slot, place->function);
-			if (is_believed(block, step.note) &&
-			    block->step_count >= block->checked_frames)
+			if (is_believed(block, step.note) && !(place->flags & PLACE_LEAF) &&
+			    (block->step_count >= block->checked_frames ||
+			     (place->flags & PLACE_UNWINDER)))
 				return step.note.context;
 		}
 		if (step.function != 0 && !(place->flags & PLACE_STUB) &&
 		    !block_push_step(block, step))
 			return NO_NODE;
 
-		NodeRef lazy = slot != 0 && (place->flags & PLACE_BINDING)
-				       ? note_of(block, slot, FUNCTION_LAZY).context
-				       : NO_NODE;
+		NodeRef mark = slot != 0 ? tail_jump_into(block, place, slot) : NO_NODE;
 
-		if (lazy != NO_NODE) {
-			set_last_site(block, block_node(block, lazy)->site);
-			return block_parent(block, lazy);
+		if (mark != NO_NODE) {
+			set_last_site(block, block_node(block, mark)->site);
+			return block_parent(block, mark);
 		}
 		if (rule->kind == UNWIND_OUTERMOST) {
 			set_last_site(block, 0);
@@ -137,8 +162,8 @@ NodeRef walk_context(Block *block, const Place *place, const Registers *register
 	const UnwindRule *rule = &place->rule;
 
 	/* Nearly every walk ends at its first frame, which needs no copy of the registers. */
-	if ((place->flags & PLACE_NOTED) && rule->kind == UNWIND_FRAME && !rule->indirect &&
-	    block->checked_frames == 0) {
+	if ((place->flags & (PLACE_NOTED | PLACE_LEAF)) == PLACE_NOTED &&
+	    rule->kind == UNWIND_FRAME && !rule->indirect && block->checked_frames == 0) {
 		uint64_t base = rule->base == RSP ? sp : registers->value[rule->base];
 		uint64_t slot = base + (uint64_t)rule->offset - 8;
 		Note note = note_of(block, slot, place->function);

@@ -8,3 +8,6 @@
  * Gives NO_NODE if the block lacks something.
  */
 NodeRef walk_context(Block *block, const Place *place, const Registers *registers, uint64_t sp);
+
+/* The FUNCTION_LAZY or FUNCTION_AWAY that a tail jump has left at `slot`, or NO_NODE. */
+NodeRef walk_mark(Block *block, uint64_t slot, uint32_t kind);

@@ -7,8 +7,7 @@
 #include "tracer/control/threads.h"
 #include "tracer/failure.h"
 #include "tracer/inventory/naming.h"
-#include "tracer/probe/tree.h"
-#include "tracer/probe/walk.h"
+#include "tracer/probe/unwind.h"
 #include "tracer/snapshot/core.h"
 #include "tracer/space/mappings.h"
 #include "tracer/space/places.h"
@@ -31,24 +30,19 @@ static void stack_clear(void *stack)
 	g_array_unref(((Stack *)stack)->frames);
 }
 
-static NodeRef sample(ThreadBlock *block, const Place *place, const Registers *registers)
+/* A PLT stub or a null pointer is no frame, so the first one shown is at its call. */
+static uint32_t innermost_site(Block *block, const Place *place, const Registers *registers)
 {
-	for (;;) {
-		block->block.lack = LACKS_NOTHING;
-		memory_forget(&block->space->memory);
+	Frame frame = { *registers, ALL_REGISTERS };
+	bool is_frame = place->function != 0 && !(place->flags & PLACE_STUB);
+	uint64_t slot = !is_frame && place->rule.kind == UNWIND_FRAME
+				? unwind_slot(block, place, &frame)
+				: 0,
+		 pc;
 
-		NodeRef context =
-			walk_context(&block->block, place, registers, registers->value[RSP]);
-		NodeRef weight = tree_own_child(&block->block, context, 0, FUNCTION_SAMPLES);
-
-		if (weight != NO_NODE) {
-			block_node(&block->block, weight)->count++;
-			return context;
-		}
-		if (!blocks_grow(block))
-			return NO_NODE;
-		blocks_set_allowance(block, UINT32_MAX);
-	}
+	if (slot != 0 && unwind_call(block, &place->rule, slot, &frame, &pc))
+		return host_place(block, place_key(pc, PLACE_RETURN))->site;
+	return is_frame ? place->site : 0;
 }
 
 static void take_stack(Space *space, Tracee *thread, GArray *stacks)
@@ -61,9 +55,13 @@ static void take_stack(Space *space, Tracee *thread, GArray *stacks)
 	space->injector.tracee = thread;
 
 	const Place *place = places_get(space, place_key(thread->registers.rip, PLACE_INTERRUPTED));
-	NodeRef ref = block ? sample(block, place, &registers) : NO_NODE;
+	NodeRef ref = block ? blocks_walk(block, thread->registers.rip, &registers) : NO_NODE;
 
-	for (uint32_t site = place->flags & PLACE_STUB ? 0 : place->site; ref > ROOT_NODE;) {
+	if (block)
+		blocks_add_sample(block, ref);
+
+	for (uint32_t site = block ? innermost_site(&block->block, place, &registers) : 0;
+	     ref > ROOT_NODE;) {
 		const Node *node = block_node(&block->block, ref);
 		StackFrame frame = { node->function, site };
 

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tracer/os/background.h"
+
 enum {
 	CHILD_SHARE = 64 << 20,
 	MOVE_AT_ONCE = 4 << 20,
@@ -65,7 +67,7 @@ bool arena_open_private(Arena *arena)
 {
 	arena->fd = memfd_create(NAME, MFD_CLOEXEC);
 	arena->can_grow = true;
-	return arena->fd >= 0;
+	return arena->fd >= 0 && fchmod(arena->fd, 0600) == 0;
 }
 
 bool arena_open_shared(Arena *arena, Injector *injector, const Memory *memory)
@@ -117,7 +119,8 @@ bool arena_open_inherited(Arena *arena, Injector *injector, Arena *parent)
 	return arena->fd >= 0;
 }
 
-/* The first address from `address` on at which the file's huge pages line up with the processor's. */
+/* The first address from `address` on at which the file's huge pages line up with the processor's.
+ */
 static uint64_t line_up(uint64_t address, uint64_t offset)
 {
 	return address + (offset - address) % HUGE_PAGE;
@@ -126,12 +129,19 @@ static uint64_t line_up(uint64_t address, uint64_t offset)
 static int64_t stretch_spare(Arena *arena, uint64_t size)
 {
 	const Extent *spare = &arena->spare;
-	int64_t room = size < HUGE_PAGE ? -1
-					: INJECT(arena->injector, SYS_mmap, 0, size + HUGE_PAGE, PROT_NONE,
-						 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX, 0);
+
+	/* After mlockall it would use up what the program may lock. */
+	if (size >= HUGE_PAGE / 2)
+		INJECT(arena->injector, SYS_munlock, spare->remote, spare->size);
+
+	int64_t room = size < HUGE_PAGE
+			       ? -1
+			       : INJECT(arena->injector, SYS_mmap, 0, size + HUGE_PAGE, PROT_NONE,
+					MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, UINT64_MAX, 0);
 
 	if (room < 0)
-		return INJECT(arena->injector, SYS_mremap, spare->remote, spare->size, size, MREMAP_MAYMOVE);
+		return INJECT(arena->injector, SYS_mremap, spare->remote, spare->size, size,
+			      MREMAP_MAYMOVE);
 
 	Range range = { (uint64_t)room, (uint64_t)room + size + HUGE_PAGE };
 	int64_t remote = INJECT(arena->injector, SYS_mremap, spare->remote, spare->size, size,
@@ -156,8 +166,6 @@ bool arena_reserve(Arena *arena, uint64_t size)
 		return true;
 	if (!arena->can_grow)
 		return succeeded(-ENOMEM);
-	if (ftruncate(arena->fd, (off_t)(spare->offset + size)) < 0)
-		return false;
 	if (arena->injector && !succeeded(remote = stretch_spare(arena, size)))
 		return false;
 	/* The spare part may have moved, and what comes in its place is the program's. */
@@ -173,7 +181,8 @@ bool arena_reserve(Arena *arena, uint64_t size)
 
 static char *map_locally(const Arena *arena, uint64_t offset, uint64_t size)
 {
-	char *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	char *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (room == MAP_FAILED)
 		return MAP_FAILED;
@@ -182,16 +191,28 @@ static char *map_locally(const Arena *arena, uint64_t offset, uint64_t size)
 
 	munmap(room, before);
 	munmap(room + before + size, HUGE_PAGE - before);
-	return mmap(room + before, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, arena->fd, (off_t)offset);
+	return mmap(room + before, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, arena->fd,
+		    (off_t)offset);
+}
+
+/* Only as far as it is given out, since mlockall commits every page that has a file behind it. */
+static bool extend_file(const Arena *arena, uint64_t size)
+{
+	struct stat file;
+
+	return fstat(arena->fd, &file) == 0 &&
+	       ((uint64_t)file.st_size >= size || ftruncate(arena->fd, (off_t)size) == 0);
 }
 
 bool arena_take(Arena *arena, uint64_t size, Extent *extent)
 {
 	/* A large one has its huge pages to itself. */
-	uint64_t unit = size >= HUGE_PAGE ? HUGE_PAGE : PAGE_BYTES, gap = -arena->spare.offset % unit;
+	uint64_t unit = size >= HUGE_PAGE ? HUGE_PAGE : PAGE_BYTES,
+		 gap = -arena->spare.offset % unit;
 
 	size = (size + unit - 1) / unit * unit;
-	if (!arena_reserve(arena, gap + size))
+	if (!arena_reserve(arena, gap + size) ||
+	    !extend_file(arena, arena->spare.offset + gap + size))
 		return false;
 	split_spare(arena, gap);
 
@@ -205,14 +226,24 @@ bool arena_take(Arena *arena, uint64_t size, Extent *extent)
 	return true;
 }
 
+/* The page may have been unmapped meanwhile, which only makes these calls fail. */
+static void make_huge_page(void *page, void *unused)
+{
+	(void)unused;
+	/* The kernel makes one only where there is some page already. */
+	if (madvise(page, PAGE_BYTES, MADV_POPULATE_READ) == 0)
+		madvise(page, HUGE_PAGE, ADVICE_COLLAPSE);
+}
+
 void arena_use_huge_pages(const Extent *extent, uint64_t from, uint64_t to)
 {
-	for (from -= from % HUGE_PAGE; from < to && from + HUGE_PAGE <= extent->size; from += HUGE_PAGE) {
-		/* The kernel makes one only where there is some page already. */
-		(void)*(volatile char *)(extent->local + from);
-		if (madvise(extent->local + from, HUGE_PAGE, ADVICE_COLLAPSE) < 0)
-			break;
-	}
+	static GThreadPool *maker;
+
+	if (!maker)
+		maker = background_new(make_huge_page);
+	for (from -= from % HUGE_PAGE; maker && from < to && from + HUGE_PAGE <= extent->size;
+	     from += HUGE_PAGE)
+		g_thread_pool_push(maker, extent->local + from, NULL);
 }
 
 void arena_clear(const Arena *arena, const Extent *extent, uint64_t from, uint64_t size)

@@ -40,7 +40,7 @@ bool arena_reserve(Arena *arena, uint64_t size);
 /* The memory is zeroed. */
 bool arena_take(Arena *arena, uint64_t size, Extent *extent);
 
-/* If the system has them. They take their memory at once. */
+/* In the background, and if the system has them. They take their memory at once. */
 void arena_use_huge_pages(const Extent *extent, uint64_t from, uint64_t to);
 
 /* Zeroes whole pages and frees their memory. */

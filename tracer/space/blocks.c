@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "tracer/probe/notes.h"
 #include "tracer/probe/syscalls.h"
 #include "tracer/probe/tree.h"
+#include "tracer/probe/walk.h"
 #include "tracer/space/generated.h"
 #include "tracer/space/mappings.h"
 #include "tracer/space/places.h"
@@ -15,6 +17,8 @@ enum {
 	FIRST_STEPS = 1024,
 	FIRST_REGIONS = 2,
 	GROWTH = 4,
+	LEAPING_NODES = FIRST_NODES * GROWTH * GROWTH * GROWTH,
+	LEAP = 64,
 	MOST_NODES = UINT32_MAX / NODE_WORDS,
 	/* From here on, huge pages save more in misses of the TLB than they cost to make. */
 	MANY_NODES = 1 << 14,
@@ -171,11 +175,12 @@ void blocks_give_back(ThreadBlock *block)
 	g_ptr_array_add(block->space->spare_blocks, block);
 }
 
-/* For the nodes from `first` up to the limit, and their buckets. */
-static void use_huge_pages(const ThreadBlock *block, uint32_t first)
+/* For the nodes from `first` to `last`, and their buckets. */
+static void use_huge_pages(const ThreadBlock *block, uint64_t first, uint64_t last)
 {
-	uint64_t header = layout_of(block).header, last = block->block.node_limit;
+	uint64_t header = layout_of(block).header;
 
+	last = MIN(last, block->node_capacity);
 	if (last < MANY_NODES)
 		return;
 	arena_use_huge_pages(&block->extent, header - buckets_size(last),
@@ -190,8 +195,8 @@ static void move_contents(ThreadBlock *block, const ThreadBlock *old)
 	Layout from = layout_of(old), to = layout_of(block);
 	uint32_t capacity = old->block.region_capacity;
 
-	use_huge_pages(block, 0);
 	arena_move(arena, &old->extent, 0, &block->extent, to.header - from.header, from.steps);
+	use_huge_pages(block, 0, block->block.node_limit);
 	block->block.header->region_count = 0;
 	for (uint32_t i = 0; i < 2 * capacity; i++) {
 		Region region = old->block.regions[i];
@@ -207,6 +212,22 @@ static void move_contents(ThreadBlock *block, const ThreadBlock *old)
 	arena_clear(arena, &old->extent, 0, from.size);
 }
 
+/* Moving a large tree is slow, and addresses cost nothing unless they are limited or locked. */
+static uint64_t node_growth(const ThreadBlock *block)
+{
+	pid_t tid = block->space->injector.tracee->tid;
+	g_autofree char *status =
+		block->node_capacity == LEAPING_NODES ? procfs_read(tid, "status") : NULL;
+	struct rlimit limit;
+
+	return status && procfs_field(status, "VmLck", 10) == 0 &&
+			       prlimit(tid, RLIMIT_AS, NULL, &limit) == 0 &&
+			       limit.rlim_cur == RLIM_INFINITY && block->space->arena.can_grow &&
+			       block->space->injector.filters->len == 0
+		       ? LEAP
+		       : GROWTH;
+}
+
 bool blocks_grow(ThreadBlock *block)
 {
 	ThreadBlock old = *block;
@@ -216,7 +237,7 @@ bool blocks_grow(ThreadBlock *block)
 	errno = ENOMEM;
 	if (old.block.lack == LACKS_NODES && old.node_capacity < MOST_NODES)
 		block->node_capacity =
-			(uint32_t)MIN((uint64_t)GROWTH * old.node_capacity, MOST_NODES);
+			(uint32_t)MIN(node_growth(block) * old.node_capacity, MOST_NODES);
 	else if (old.block.lack == LACKS_STEPS && old.block.step_capacity < MOST_STEPS)
 		block->block.step_capacity *= GROWTH;
 	else if (old.block.lack == LACKS_REGIONS)
@@ -237,16 +258,17 @@ void blocks_set_allowance(ThreadBlock *block, uint64_t nodes)
 {
 	uint32_t limit = block->block.node_limit;
 
-	/* In steps, since huge pages take their memory at once. */
-	nodes = MIN(nodes, MAX(limit / 8, MANY_NODES));
+	/* In steps, since huge pages take their memory at once. They are made a step ahead. */
+	nodes = MIN(nodes, MAX(limit / 16, MANY_NODES));
 	block->block.node_limit = (uint32_t)MIN(limit + nodes, block->node_capacity);
-	use_huge_pages(block, limit);
+	use_huge_pages(block, limit,
+		       limit < MANY_NODES ? block->block.node_limit : limit + 2 * nodes);
 	publish(block);
 }
 
 uint32_t blocks_new_nodes(const ThreadBlock *block)
 {
-	uint32_t count = block->block.header->node_count, harvested = block->harvest.node_count;
+	uint32_t count = block->block.header->node_count, harvested = block->harvest.known_count;
 
 	return CLAMP(count, harvested, block->block.node_limit) - harvested;
 }
@@ -273,12 +295,19 @@ static NodeRef copy_context(Block *to, const Block *from, NodeRef context, GHash
 	return copy;
 }
 
+static bool supply_lack(ThreadBlock *block)
+{
+	if (!blocks_grow(block))
+		return false;
+	blocks_set_allowance(block, FIRST_NODES);
+	block->block.lack = LACKS_NOTHING;
+	return true;
+}
+
 static bool inherit_note(ThreadBlock *child, const Block *from, uint64_t slot, NodeRef context,
 			 GHashTable *copies)
 {
-	for (;;) {
-		child->block.lack = LACKS_NOTHING;
-
+	do {
 		NodeRef copy = copy_context(&child->block, from, context, copies);
 		Note *note = notes_at(&child->block, slot, true);
 
@@ -286,10 +315,8 @@ static bool inherit_note(ThreadBlock *child, const Block *from, uint64_t slot, N
 			*note = notes_make(&child->block, slot, copy);
 			return true;
 		}
-		if (!blocks_grow(child))
-			return false;
-		blocks_set_allowance(child, FIRST_NODES);
-	}
+	} while (supply_lack(child));
+	return false;
 }
 
 bool blocks_inherit(ThreadBlock *child, ThreadBlock *parent, uint64_t sp)
@@ -297,6 +324,8 @@ bool blocks_inherit(ThreadBlock *child, ThreadBlock *parent, uint64_t sp)
 	g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
 	const Block *from = &parent->block;
 	bool on_own_stack = notes_on_own_stack(from, sp);
+
+	child->block.lack = LACKS_NOTHING;
 
 	for (uint32_t i = 0; i < 2 * from->region_capacity; i++) {
 		Region region = from->regions[i];
@@ -318,6 +347,30 @@ bool blocks_inherit(ThreadBlock *child, ThreadBlock *parent, uint64_t sp)
 		}
 	}
 	return true;
+}
+
+NodeRef blocks_walk(ThreadBlock *block, uint64_t pc, const Registers *registers)
+{
+	const Place *place = places_get(block->space, place_key(pc, PLACE_INTERRUPTED));
+	NodeRef context;
+
+	memory_forget(&block->space->memory);
+	do
+		context = tree_shown(&block->block, walk_context(&block->block, place, registers,
+								 registers->value[RSP]));
+	while (block->block.lack != LACKS_NOTHING && supply_lack(block));
+	return context;
+}
+
+bool blocks_add_sample(ThreadBlock *block, NodeRef context)
+{
+	NodeRef weight;
+
+	do
+		weight = tree_own_child(&block->block, context, 0, FUNCTION_SAMPLES);
+	while (block->block.lack != LACKS_NOTHING && supply_lack(block));
+	block_node(&block->block, weight)->count += weight != NO_NODE;
+	return weight != NO_NODE;
 }
 
 void blocks_distrust(Space *space, Trust trust)

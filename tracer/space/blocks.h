@@ -31,5 +31,10 @@ void blocks_set_allowance(ThreadBlock *block, uint64_t nodes);
 /* The nodes that have been added since its last harvest. */
 uint32_t blocks_new_nodes(const ThreadBlock *block);
 
+/* For a block that is in no program, and so can grow as it needs. They give NO_NODE or false if it
+ * cannot. */
+NodeRef blocks_walk(ThreadBlock *block, uint64_t pc, const Registers *registers);
+bool blocks_add_sample(ThreadBlock *block, NodeRef context);
+
 void blocks_distrust(Space *space, Trust trust);
 void blocks_harvest(ThreadBlock *block, HarvestMode mode);

@@ -160,6 +160,11 @@ static UnwindRule simple_rule(Register base, int32_t offset)
 	return rule;
 }
 
+UnwindRule entry_rule(void)
+{
+	return simple_rule(RSP, 8);
+}
+
 UnwindRule frame_pointer_rule(void)
 {
 	UnwindRule rule = simple_rule(RBP, 16);
@@ -203,13 +208,14 @@ void generated_describe(Space *space, const Area *area, Place *place)
 	mappings_publish(space);
 	place->function =
 		inventory_generated_function(inventory, name_at(space, address - is_return));
+	place->flags |= PLACE_GENERATED;
 	place->site = inventory_site_id(inventory, NULL, 0, PLACE_RETURN);
 	if (!is_return) {
 		memory_read(&space->memory, address - 1, around, 1);
 		memory_read(&space->memory, address, around + 1, sizeof around - 1);
 	}
 	if (around[1] == PUSH_RBP || around[1] == RETURN) {
-		place->rule = simple_rule(RSP, 8);
+		place->rule = entry_rule();
 	} else if (memcmp(around, PROLOGUE, sizeof around) == 0 ||
 		   memcmp(around, OTHER_PROLOGUE, sizeof around) == 0) {
 		place->rule = simple_rule(RSP, 16);

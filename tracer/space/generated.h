@@ -17,5 +17,7 @@ void generated_refresh(Space *space);
 /* Fills in a place that lies in `area`. */
 void generated_describe(Space *space, const Area *area, Place *place);
 
-/* The rule of a frame that keeps rbp as its frame pointer. */
+/* The rules of a frame that has just been called, and of one that keeps rbp as its frame pointer.
+ */
+UnwindRule entry_rule(void);
 UnwindRule frame_pointer_rule(void);

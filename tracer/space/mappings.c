@@ -19,7 +19,7 @@ static Mapping *mapping_new(Module *module, uint64_t bias, uint64_t low)
 			      .states = g_new0(uint8_t, module->count),
 			      .detours = records_new(),
 			      .moved = records_new(),
-			      .caves = records_new(),
+			      .reserved = records_new(),
 			      .undo = g_array_new(false, false, sizeof(Edit)) };
 	return mapping;
 }
@@ -31,7 +31,7 @@ Mapping *mapping_copy(const Mapping *mapping)
 	copy->states = g_memdup2(mapping->states, mapping->module->count);
 	records_copy(copy->detours = records_new(), mapping->detours, sizeof(Detour));
 	records_copy(copy->moved = records_new(), mapping->moved, sizeof(Moved));
-	records_copy(copy->caves = records_new(), mapping->caves, 0);
+	records_copy(copy->reserved = records_new(), mapping->reserved, 0);
 	copy->undo = g_array_copy(mapping->undo);
 	return copy;
 }
@@ -39,7 +39,7 @@ Mapping *mapping_copy(const Mapping *mapping)
 void mapping_free(Mapping *mapping)
 {
 	g_array_unref(mapping->undo);
-	g_hash_table_unref(mapping->caves);
+	g_hash_table_unref(mapping->reserved);
 	g_hash_table_unref(mapping->moved);
 	g_hash_table_unref(mapping->detours);
 	g_free(mapping->states);
@@ -101,11 +101,13 @@ static bool is_module_code(const Area *area)
 void mappings_preload(Space *space, pid_t tid)
 {
 	read_areas(space, tid);
-	for (guint i = 0; i < space->areas->len; i++) {
+	/* Libraries first, so that their debug information is read beside the executable's symbols.
+	 */
+	for (guint i = space->areas->len; i-- > 0;) {
 		const Area *area = &g_array_index(space->areas, Area, i);
 
 		if (is_module_code(area))
-			module_files_open(space, tid, area);
+			module_files_open(space, tid, area, -1);
 	}
 }
 
@@ -181,6 +183,23 @@ static void add_segment(Space *space, Module *module, const Area *area, const Se
 	arming_arm(space, mapping);
 }
 
+static bool overlaps_mapping(const Space *space, const Area *area)
+{
+	guint next = search(space, area->low);
+
+	return next < space->mappings->len &&
+	       ((const Mapping *)space->mappings->pdata[next])->low < area->high;
+}
+
+static void add_area(Space *space, Module *module, const Area *area)
+{
+	size_t count = 0;
+	const Segment *segments = module ? binary_segments(module->binary, &count) : NULL;
+
+	for (size_t i = 0; i < count; i++)
+		add_segment(space, module, area, &segments[i]);
+}
+
 void mappings_sync(Space *space, pid_t tid, Range replaced)
 {
 	mappings_prune(space, tid, replaced);
@@ -189,19 +208,23 @@ void mappings_sync(Space *space, pid_t tid, Range replaced)
 
 	for (guint i = 0; i < areas->len; i++) {
 		const Area *area = &g_array_index(areas, Area, i);
-		guint next = search(space, area->low);
 
-		if (!is_module_code(area) ||
-		    (next < space->mappings->len &&
-		     ((const Mapping *)space->mappings->pdata[next])->low < area->high))
-			continue;
-
-		Module *module = module_files_open(space, tid, area);
-		size_t count = 0;
-		const Segment *segments = module ? binary_segments(module->binary, &count) : NULL;
-
-		for (size_t k = 0; k < count; k++)
-			add_segment(space, module, area, &segments[k]);
+		if (is_module_code(area) && !overlaps_mapping(space, area))
+			add_area(space, module_files_open(space, tid, area, -1), area);
 	}
+	mappings_publish(space);
+}
+
+void mappings_add(Space *space, pid_t tid, Range range, int fd, uint64_t offset)
+{
+	g_autofree char *link = g_strdup_printf("fd/%d", fd);
+	g_autofree char *path = procfs_link(tid, link);
+	Area area = { range.low, range.high, offset, .inode = 1, .executable = true, .path = path };
+
+	if (!path || overlaps_mapping(space, &area)) {
+		mappings_sync(space, tid, range);
+		return;
+	}
+	add_area(space, module_files_open(space, tid, &area, fd), &area);
 	mappings_publish(space);
 }

@@ -26,3 +26,5 @@ void mappings_preload(Space *space, pid_t tid);
 void mappings_prune(Space *space, pid_t tid, Range replaced);
 /* Prunes, then adds and arms the mappings that are new. */
 void mappings_sync(Space *space, pid_t tid, Range replaced);
+/* The same after a private mmap of the thread's `fd`, without reading the list of all mappings. */
+void mappings_add(Space *space, pid_t tid, Range range, int fd, uint64_t offset);

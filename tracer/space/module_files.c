@@ -10,7 +10,7 @@
 static const char DELETED[] = " (deleted)";
 
 /* A name by which we can open the file that the area maps, or NULL. */
-static char *locate(const Space *space, pid_t tid, const Area *area, struct stat *file)
+static char *locate(const Space *space, pid_t tid, const Area *area, int fd, struct stat *file)
 {
 	g_autofree char *executable = procfs_link(tid, "exe");
 	g_autofree char *by_range = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
@@ -19,6 +19,8 @@ static char *locate(const Space *space, pid_t tid, const Area *area, struct stat
 
 	if (space->fixed_areas)
 		by_name = g_strdup(area->path);
+	else if (fd >= 0)
+		by_name = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
 	else if (stat(by_range, file) == 0)
 		return g_steal_pointer(&by_range);
 	else if (g_strcmp0(executable, area->path) == 0)
@@ -69,11 +71,11 @@ static Binary *open_loaded(const Space *space, const Area *wanted, const char *p
 	return binary_open_image(image->data, image->len, path, error);
 }
 
-Module *module_files_open(Space *space, pid_t tid, const Area *area)
+Module *module_files_open(Space *space, pid_t tid, const Area *area, int fd)
 {
 	Inventory *inventory = &space->recording->inventory;
 	struct stat file;
-	g_autofree char *location = area->inode != 0 ? locate(space, tid, area, &file) : NULL;
+	g_autofree char *location = area->inode != 0 ? locate(space, tid, area, fd, &file) : NULL;
 	g_autofree char *identity =
 		location ? g_strdup_printf("%jx %jx %jx %jx.%lx", (uintmax_t)file.st_dev,
 					   (uintmax_t)file.st_ino, (uintmax_t)file.st_size,
@@ -87,13 +89,13 @@ Module *module_files_open(Space *space, pid_t tid, const Area *area)
 	g_autofree char *path = g_strdup(area->path);
 	g_autofree char *root = root_of(space, tid);
 	g_autoptr(GError) error = NULL;
-	int fd = location ? open(location, O_RDONLY | O_CLOEXEC) : -1;
+	int own_fd = location ? open(location, O_RDONLY | O_CLOEXEC) : -1;
 
 	if (g_str_has_suffix(path, DELETED))
 		path[strlen(path) - strlen(DELETED)] = '\0';
 
-	Binary *binary = fd >= 0 ? binary_open(fd, path, root, &error)
-				 : open_loaded(space, area, path, &error);
+	Binary *binary = own_fd >= 0 ? binary_open(own_fd, path, root, &error)
+				     : open_loaded(space, area, path, &error);
 
 	if (!binary) {
 		g_autofree char *name = g_path_get_basename(path);

@@ -3,5 +3,6 @@
 
 #include "tracer/space/space.h"
 
-/* NULL if it cannot be read as a module, which is then listed as skipped. */
-Module *module_files_open(Space *space, pid_t tid, const Area *area);
+/* `fd` is the thread's descriptor for the file, or -1. NULL if it cannot be read as a module, which
+ * is then listed as skipped. */
+Module *module_files_open(Space *space, pid_t tid, const Area *area, int fd);

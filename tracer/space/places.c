@@ -94,6 +94,31 @@ static const Place *remember(Space *space, const Place *place)
 	return &known->place;
 }
 
+static uint32_t direct_callee(const Space *space, const Mapping *mapping, const Function *function,
+			      uint64_t address)
+{
+	const Module *module = mapping->module;
+	const Instruction *call =
+		space->recording->started
+			? code_map_find(code_map_of(module->binary, function), address)
+			: NULL;
+	const Function *callee = call && call->kind == INSTRUCTION_CALL
+					 ? module_entry_at(module, call->target)
+					 : NULL;
+
+	return callee && (*mapping_state(mapping, callee) & STATE_NOTING)
+		       ? module_function_id(module, callee)
+		       : 0;
+}
+
+/* These install the handler's frame in place of their own, and then make a call. */
+static bool is_unwinder(const Module *module, const Function *function)
+{
+	const char *symbol = binary_function_symbol(module->binary, function);
+
+	return symbol && g_str_has_prefix(symbol, "_Unwind_");
+}
+
 static Place describe_site(Space *space, Mapping *mapping, uint64_t key)
 {
 	Inventory *inventory = &space->recording->inventory;
@@ -118,24 +143,28 @@ static Place describe_site(Space *space, Mapping *mapping, uint64_t key)
 
 	const Function *function = mapping_function_at(mapping, address + mapping->bias);
 
+	/* V8's builtins have no CFI, and some make frames in ways that no compiler does. */
+	if (kind == PLACE_RETURN && (!function || place.rule.kind == UNWIND_UNKNOWN) &&
+	    module_holds_v8(module)) {
+		place.rule = frame_pointer_rule();
+		place.flags |= PLACE_GUESSED | (function ? 0 : PLACE_GENERATED);
+	}
 	if (!function)
 		return place;
-
-	/* V8's builtins have no CFI, and some make frames in ways that no compiler does. */
-	if (place.rule.kind == UNWIND_UNKNOWN && kind == PLACE_RETURN && module_holds_v8(module)) {
-		place.rule = frame_pointer_rule();
-		place.flags |= PLACE_GUESSED;
-	}
+	if (kind == PLACE_RETURN)
+		place.callee = direct_callee(space, mapping, function, address);
 
 	const Function *owner = module_owner(module, function);
 	const FunctionFacts *facts = module_facts(module, owner);
 
 	if (function->kind == FUNCTION_PLT)
 		place.flags |= PLACE_STUB | PLACE_BINDING;
+	if (space->recording->settings->engine != ENGINE_PROBE && is_unwinder(module, owner))
+		place.flags |= PLACE_UNWINDER;
 	if (facts->is_binder)
 		place.flags |= PLACE_BINDING;
 	if ((*mapping_state(mapping, owner) & STATE_NOTING) && !facts->is_called_within)
-		place.flags |= PLACE_NOTED;
+		place.flags |= PLACE_NOTED | (facts->is_leaf ? PLACE_LEAF : 0);
 	return place;
 }
 
@@ -243,6 +272,7 @@ static const Place *learn(Space *space, uint64_t key)
 
 	if (place_kind(key) == PLACE_TARGET) {
 		place = describe_target(space, mapping, key);
+		place.flags |= area && area->executable ? PLACE_GENERATED : 0;
 	} else if (mapping) {
 		/* Its frame may be older than the recording. */
 		if (function)
@@ -252,6 +282,9 @@ static const Place *learn(Space *space, uint64_t key)
 		place = describe_site(space, mapping, key);
 	} else if (area && area->executable) {
 		generated_describe(space, area, &place);
+	} else if (address < PAGE_BYTES && place_kind(key) == PLACE_INTERRUPTED) {
+		/* A call through a null pointer has pushed its return address, and nothing else. */
+		place.rule = entry_rule();
 	}
 	return remember(space, &place);
 }

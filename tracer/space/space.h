@@ -22,11 +22,11 @@ enum {
 typedef struct {
 	Module *module;
 	uint64_t bias, low, high;
-	uint8_t *states;     /* by function */
-	GHashTable *detours; /* start -> Detour */
-	GHashTable *moved;   /* the address of an instruction -> Moved */
-	GHashTable *caves;   /* the addresses of free bytes that have been used */
-	GArray *undo;	     /* Edit */
+	uint8_t *states;      /* by function */
+	GHashTable *detours;  /* start -> Detour */
+	GHashTable *moved;    /* the address of an instruction -> Moved */
+	GHashTable *reserved; /* padding that has been used, and where stubs jump back to */
+	GArray *undo;	      /* Edit */
 	Range mirror;
 	uint64_t mirror_distance;
 	bool has_no_mirror;

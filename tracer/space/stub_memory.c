@@ -107,24 +107,34 @@ static bool in_reach(const Mapping *mapping, uint64_t low, uint64_t high)
 	return high - low < REACH;
 }
 
+static StubChunk *try_chunk(Space *space, const Mapping *mapping, int64_t low, uint64_t size)
+{
+	StubChunk chunk = { (uint64_t)low, (uint64_t)low, (uint64_t)low + size };
+
+	if (!is_usable(space, low, size) || !in_reach(mapping, chunk.low, chunk.high) ||
+	    stub_memory_map(space, chunk.low, size) == 0)
+		return NULL;
+	g_array_append_val(space->stub_chunks, chunk);
+	return &g_array_index(space->stub_chunks, StubChunk, space->stub_chunks->len - 1);
+}
+
 /* Far from the code first, where the program's heap and mappings will come last. */
 static StubChunk *add_chunk(Space *space, const Mapping *mapping, uint64_t size)
 {
-	for (int64_t distance = REACH - 4 * SEARCH_STEP; distance > -REACH;
-	     distance -= SEARCH_STEP) {
-		/* An executable that is not position-independent has room only above it. */
-		int64_t low = (int64_t)page_down(mapping->low) +
-			      (mapping->low > REACH ? -distance : distance + 2 * SEARCH_STEP);
-		StubChunk chunk = { (uint64_t)low, (uint64_t)low, (uint64_t)low + size };
+	int64_t code = (int64_t)page_down(mapping->low);
+	StubChunk *chunk = NULL;
 
-		if (is_usable(space, low, size) && in_reach(mapping, chunk.low, chunk.high) &&
-		    stub_memory_map(space, chunk.low, size) != 0) {
-			g_array_append_val(space->stub_chunks, chunk);
-			return &g_array_index(space->stub_chunks, StubChunk,
-					      space->stub_chunks->len - 1);
-		}
-	}
-	return NULL;
+	/* An executable that is not position-independent has much room only above it. */
+	for (int64_t distance = REACH - 4 * SEARCH_STEP; !chunk && distance > -REACH;
+	     distance -= SEARCH_STEP)
+		chunk = try_chunk(space, mapping,
+				  code + (code > REACH ? -distance : distance + 2 * SEARCH_STEP),
+				  size);
+	/* And its data may take all of that. */
+	for (int64_t low = code - FIRST_CHUNK; !chunk && code - low < SEARCH_STEP;
+	     low -= FIRST_CHUNK)
+		chunk = try_chunk(space, mapping, low, FIRST_CHUNK);
+	return chunk;
 }
 
 static StubChunk *chunk_with_room(Space *space, const Mapping *mapping, uint64_t room)

@@ -15,10 +15,8 @@
 enum {
 	PATIENCE_MILLISECONDS = 5000,
 	QUIET_MILLISECONDS = 300,
+	TRIES = 3,
 	PAGED_IN_AT_ONCE = 16 * PAGE_BYTES,
-	/* The kernel's flags for a thread that will never run the program's code again. */
-	THREAD_EXITING = 0x4,
-	THREAD_WORKS_FOR_KERNEL = 0x10 | 0x4000,
 };
 
 /* Whether it is an earlier ptstack, whose front was killed, and which is still letting go. */
@@ -33,17 +31,10 @@ static bool is_leaving(pid_t tracer)
 	       (g_str_equal(name, CONTROLLER_NAME "\n") && (!own || g_strcmp0(parent, own) != 0));
 }
 
-static bool runs_program(pid_t tid)
-{
-	ThreadStat stat = procfs_stat(tid);
-
-	return stat.state != '\0' && !(stat.flags & (THREAD_EXITING | THREAD_WORKS_FOR_KERNEL));
-}
-
 /* A thread that can be neither seized nor done without is an error, as our traps would kill it. */
 static bool seize(pid_t tid, GError **error)
 {
-	for (int waited = 0; runs_program(tid); waited++) {
+	for (int waited = 0; procfs_is_alive(tid); waited++) {
 		pid_t tracer = procfs_tracer(tid);
 
 		/* A thread of ours has just made it. */
@@ -52,7 +43,7 @@ static bool seize(pid_t tid, GError **error)
 		if (tracee_seize(tid))
 			return true;
 		if (tracer != 0 ? waited >= PATIENCE_MILLISECONDS || !is_leaving(tracer)
-				: waited > 0 && procfs_tracer(tid) == 0 && runs_program(tid))
+				: waited > 0 && procfs_tracer(tid) == 0 && procfs_is_alive(tid))
 			return obstacle_to_ptrace(tid, true, error);
 		g_usleep(1000);
 	}
@@ -77,8 +68,9 @@ unsigned attach_seize_threads(Team *team)
 		Thread *thread = thread_new(team, pid, tid, first ? first->process : NULL);
 
 		tracee_interrupt(&thread->tracee);
-		/* A leader that was already on its way out would never be heard from. */
-		if (tid == pid && !runs_program(tid))
+		/* It would never be heard from if it is a leader on its way out, or has a new id.
+		 */
+		if (!procfs_is_alive(tid))
 			thread_exiting(thread);
 	}
 	return team->threads->len - known;
@@ -185,8 +177,11 @@ bool attach_process(Recorder *recorder, pid_t pid, GError **error)
 			    "did not attach to %d, as a thread of it is stuck in the kernel; try "
 			    "again later",
 			    pid);
-	if (attach_seize_threads(team) > 0)
-		return true;
-	g_clear_error(&recorder->recording.error);
-	return obstacle_to_ptrace(tid, true, error);
+	/* A thread that runs exec takes another id, and may slip through. */
+	for (int tries = 0; tries < TRIES && team->threads->len == 0; tries++) {
+		g_clear_error(&recorder->recording.error);
+		attach_seize_threads(team);
+	}
+	return team->threads->len > 0 ||
+	       obstacle_to_ptrace(live_thread(recorder->root), true, error);
 }

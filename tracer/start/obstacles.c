@@ -91,9 +91,12 @@ bool obstacle_to_ptrace(pid_t pid, bool is_attached, GError **error)
 	const char *verb = is_attached ? "attach to" : "trace";
 
 	g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL);
-	if (!status || strstr(status, "\nState:\tZ"))
+	if (!procfs_is_alive(pid))
 		return fail(error,
 			    "cannot %s %d: no such process is running; check the pid with ps", verb,
+			    pid);
+	if (tracer == getpid())
+		return fail(error, "cannot %s %d: it was in the middle of exec; try again", verb,
 			    pid);
 	if (tracer != 0)
 		return fail(error,

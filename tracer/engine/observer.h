@@ -1,0 +1,16 @@
+/*
+ * Records samples from copies of stacks, while their threads run on. It has an address space of its
+ * own, with no patches and no shared memory, so it never needs a thread to be stopped.
+ */
+#pragma once
+
+#include "tracer/control/recorder.h"
+#include "tracer/os/perf_clock.h"
+
+/* Gives false if the copy was too short for the walk, or could not be recorded. */
+bool observer_record(Thread *thread, Copy *copy);
+
+/* The thread has mapped or unmapped code in that range. */
+void observer_follow(Thread *thread, Range changed);
+
+void observer_harvest(const Team *team, HarvestMode mode);

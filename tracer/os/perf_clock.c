@@ -1,0 +1,123 @@
+#include "tracer/os/perf_clock.h"
+
+#include <asm/perf_regs.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+	STACK_BYTES = 32 << 10,
+	RING_BYTES = (COPIES_KEPT + 1) * STACK_BYTES,
+	/* The registers of a sample, in the kernel's order. */
+	FIRST_REGISTERS = (1 << (PERF_REG_X86_IP + 1)) - 1,
+	LAST_REGISTERS = 0xff << PERF_REG_X86_R8,
+};
+
+typedef struct {
+	struct perf_event_header header;
+	uint64_t abi, first[PERF_REG_X86_IP + 1], last[R15 - R8 + 1];
+	uint64_t stack_size;
+	uint8_t stack[STACK_BYTES];
+	uint64_t stack_used;
+} Sample;
+
+struct Copier {
+	int fd;
+	struct perf_event_mmap_page *ring;
+	Sample sample;
+};
+
+static int open_clock(pid_t tid, uint32_t hertz, struct perf_event_attr clock)
+{
+	clock.type = PERF_TYPE_SOFTWARE;
+	clock.size = sizeof clock;
+	clock.config = PERF_COUNT_SW_TASK_CLOCK;
+	clock.sample_period = 1000000000 / hertz;
+	clock.exclude_kernel = clock.exclude_hv = true;
+	return (int)syscall(SYS_perf_event_open, &clock, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+int perf_clock_open_signalling(pid_t tid, uint32_t hertz, int signal)
+{
+	int clock = open_clock(tid, hertz, (struct perf_event_attr){ 0 });
+
+	if (clock >= 0) {
+		fcntl(clock, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, tid });
+		fcntl(clock, F_SETSIG, signal);
+		fcntl(clock, F_SETFL, O_ASYNC);
+	}
+	return clock;
+}
+
+Copier *copier_open(pid_t tid, uint32_t hertz)
+{
+	int fd = open_clock(tid, hertz,
+			    (struct perf_event_attr){
+				    .sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+				    .sample_regs_user = FIRST_REGISTERS | LAST_REGISTERS,
+				    .sample_stack_user = STACK_BYTES });
+
+	if (fd < 0)
+		return NULL;
+
+	void *ring = mmap(NULL, PAGE_BYTES + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	if (ring == MAP_FAILED) {
+		close(fd);
+		return NULL;
+	}
+
+	Copier *copier = g_new(Copier, 1);
+
+	copier->fd = fd;
+	copier->ring = ring;
+	return copier;
+}
+
+void copier_close(Copier *copier)
+{
+	munmap(copier->ring, PAGE_BYTES + RING_BYTES);
+	close(copier->fd);
+	g_free(copier);
+}
+
+static void read_ring(const Copier *copier, void *to, size_t size)
+{
+	const char *data = (const char *)copier->ring + PAGE_BYTES;
+	size_t start = copier->ring->data_tail % RING_BYTES, first = MIN(size, RING_BYTES - start);
+
+	memcpy(to, data + start, first);
+	memcpy((char *)to + first, data, size - first);
+}
+
+bool copier_next(Copier *copier, Copy *copy)
+{
+	static const Register order[PERF_REG_X86_IP] = { RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP };
+	struct perf_event_mmap_page *ring = copier->ring;
+	Sample *sample = &copier->sample;
+	bool is_sample = false;
+
+	while (!is_sample &&
+	       ring->data_tail != __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE)) {
+		read_ring(copier, sample, sizeof sample->header);
+		is_sample = sample->header.type == PERF_RECORD_SAMPLE &&
+			    sample->header.size == sizeof *sample;
+		if (is_sample)
+			read_ring(copier, sample, sizeof *sample);
+		__atomic_store_n(&ring->data_tail, ring->data_tail + sample->header.size,
+				 __ATOMIC_RELEASE);
+	}
+	if (!is_sample)
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
+		copy->registers.value[order[i]] = sample->first[i];
+	memcpy(&copy->registers.value[R8], sample->last, sizeof sample->last);
+	copy->pc = sample->first[PERF_REG_X86_IP];
+	copy->stack =
+		(StackCopy){ copy->registers.value[RSP], sample->stack_used, sample->stack, false };
+	copy->is_cut = sample->stack_used == STACK_BYTES;
+	return true;
+}

@@ -1,0 +1,29 @@
+/* The kernel's clock of one thread's user time, which needs no root where the system allows perf.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "tracer/os/memory.h"
+#include "tracer/probe/block.h"
+
+/* At each expiry it sends the thread `signal`, with si_code POLL_IN. Gives a descriptor, or -1. */
+int perf_clock_open_signalling(pid_t tid, uint32_t hertz, int signal);
+
+/* At each expiry it copies the thread's registers and the top of its stack, and stops nothing. */
+typedef struct Copier Copier;
+
+enum {
+	COPIES_KEPT = 15,
+};
+
+typedef struct {
+	uint64_t pc;
+	Registers registers;
+	StackCopy stack; /* lasts until the next is asked for */
+	bool is_cut;	 /* the stack goes on past the copy */
+} Copy;
+
+Copier *copier_open(pid_t tid, uint32_t hertz);
+void copier_close(Copier *copier);
+bool copier_next(Copier *copier, Copy *copy);
