@@ -77,6 +77,17 @@ class CallGraphs(recording.TestCase):
                 rounds = self.run_graph(graph, *(f"--skip={name}" for name in skipped))
                 self.check_stacks(graph.expected(skipped), rounds)
 
+    def test_folding_and_depth_keep_the_edges_of_skipped_functions(self) -> None:
+        for seed in 100, 113, 122:
+            graph, edges = CallGraph(seed), []
+            skips = [f"--skip={name}" for name in random.Random(seed).sample(graph.names, 10)]
+            for options in [], ["--fold-recursion"], ["--depth", "1"]:
+                self.run_graph(graph, *skips, *options, engine="trap")
+                edges.append(Counter({(caller, callee): n for caller, callee, n in self.query(
+                    "SELECT caller, callee, calls FROM edges WHERE callee GLOB 'f[0-9]*'")}))
+                with self.subTest(seed=seed, options=options):
+                    self.assert_same_counts(edges[-1], edges[0])
+
     def test_depth(self) -> None:
         for seed, depth in (25, 1), (26, 2), (27, 3):
             with self.subTest(seed=seed):
