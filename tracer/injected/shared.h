@@ -14,14 +14,15 @@ typedef struct {
 } ImageIndex;
 
 enum {
-	MAX_CODE_RANGES = 250,
+	MAX_CODE_RANGES = 240,
 	/* A stop costs as much as this many events, so a site that gets one has earned a stub. */
 	EVENTS_PER_STUB = 1024,
 };
 
 /* One page for each address space. */
 typedef struct {
-	PlaceTable *places;
+	_Alignas(64) uint64_t era;
+	_Alignas(64) PlaceTable *places;
 	uint64_t code_range_count;
 	struct {
 		uint64_t low, high;

@@ -44,6 +44,8 @@ uint32_t module_function_id(const Module *module, const Function *function)
 	/* An allocator's frame stays, since it tells that a request has been counted. */
 	if (!(facts->watch & WATCH_CALLS) && facts->request == REQUEST_NONE)
 		id |= FUNCTION_SILENT;
+	if (owner == module->stack_freer)
+		id |= FUNCTION_ENDS_ERA;
 	if (owner->is_part)
 		id |= FUNCTION_PART;
 	return id | (uint32_t)facts->request << FUNCTION_REQUEST_SHIFT;

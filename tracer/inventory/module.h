@@ -36,9 +36,10 @@ typedef struct {
 	uint32_t first_id;
 	uint32_t profile_id;
 	bool is_counted, is_vdso;
-	GHashTable *sites;  /* place key, with the file's address -> site id */
-	GHashTable *points; /* address -> GPtrArray of labels */
-	GHashTable *gaps;   /* start of code in no function -> function id */
+	const Function *stack_freer; /* Go's, which it calls after moving a stack; or NULL */
+	GHashTable *sites;	     /* place key, with the file's address -> site id */
+	GHashTable *points;	     /* address -> GPtrArray of labels */
+	GHashTable *gaps;	     /* start of code in no function -> function id */
 	/* A background thread reads ahead in it. */
 	GMutex debug_lock;
 	DebugInfo *debug_info;

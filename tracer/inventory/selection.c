@@ -104,7 +104,10 @@ static void add_point(Module *module, uint64_t address, char *label)
 		labels = g_ptr_array_new_with_free_func(g_free);
 		g_hash_table_insert(module->points, KEY(address), labels);
 	}
-	g_ptr_array_add(labels, label);
+	if (g_ptr_array_find_with_equal_func(labels, label, g_str_equal, NULL))
+		g_free(label);
+	else
+		g_ptr_array_add(labels, label);
 	if (function)
 		module_facts(module, function->owner)->watch |= WATCH_NOTES;
 }
@@ -157,8 +160,10 @@ static void select_function(Selection *selection, Module *module, const Function
 		facts->watch |= WATCH_CALLS | WATCH_NOTES;
 		selection->counted++;
 	}
-	if (settings->alloc && (facts->request = request_of(module, function)) != REQUEST_NONE)
+	if (settings->alloc && (facts->request = request_of(module, function)) != REQUEST_NONE) {
 		facts->watch |= WATCH_NOTES;
+		selection->allocators++;
+	}
 	if (function_matches(selection, module, function,
 			     (char *[]){ settings->after_function, NULL }))
 		facts->watch |= WATCH_START;
@@ -188,6 +193,10 @@ void selection_apply(Selection *selection, Module *module)
 		if (module->functions[i].kind == FUNCTION_ENTRY)
 			select_function(selection, module, &module->functions[i]);
 	}
+	if (binary_is_go(module->binary))
+		module->stack_freer = binary_function_named(module->binary, "runtime.stackfree");
+	if (module->stack_freer)
+		module_facts(module, module->stack_freer)->watch |= WATCH_NOTES;
 	for (guint i = 0; i < settings->lines->len && !loader; i++)
 		add_line_points(selection, module, i);
 	/* The step engine sees every system call. */
@@ -280,6 +289,9 @@ bool selection_check(const Selection *selection, const GPtrArray *modules, GErro
 				? "no function was watched, as the filters leave none; widen them"
 				: "no function was watched, as the program has neither symbols nor "
 				  "unwind tables; trace a build that is not stripped");
+	if (settings->alloc && selection->allocators == 0)
+		return fail(error, "--alloc found neither malloc nor operator new; trace a build "
+				   "that is not stripped");
 	return check_lines(selection, error);
 }
 

@@ -8,7 +8,7 @@ typedef struct {
 	const Settings *settings;
 	GHashTable *matched;	 /* the globs, by their address, that have matched */
 	uint32_t *nearest_lines; /* for each --at */
-	size_t counted;
+	size_t counted, allocators;
 } Selection;
 
 void selection_init(Selection *selection, const Settings *settings);

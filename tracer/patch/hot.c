@@ -43,7 +43,7 @@ static HotStub stub_for_entry(Space *space, const StubEvent *event, const Place 
 	};
 	bool loops = !stub.is_call && stub.function == site->function;
 
-	if (loops || (hot_stub_can_count(site) && space->trust != TRUST_NO_STACK &&
+	if (loops || (hot_stub_can_count(site) && space->trust >= TRUST_OWN_STACK &&
 		      FUNCTION_REQUEST(stub.function) == REQUEST_NONE)) {
 		stub.site = loops ? NULL : site;
 		stub.callee = detour_at(mapping, entry);
@@ -145,7 +145,7 @@ static bool promote_call(Space *space, StubEvent *event, const Place *site)
 		return true;
 	stub.guards[stub.guard_count++] = (Guard){ { OPERAND_MEMORY, RSP, 0 }, return_address };
 	add_to_chain(space, event, stub, return_address);
-	return !hot_stub_can_count(site) || space->trust == TRUST_NO_STACK;
+	return !hot_stub_can_count(site) || space->trust < TRUST_OWN_STACK;
 }
 
 static bool promote_jump(Space *space, StubEvent *event, const Outcome *outcome, uint64_t target)

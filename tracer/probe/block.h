@@ -17,8 +17,9 @@ enum {
 	FUNCTION_SIGNAL = 1,
 	FUNCTION_TRUNCATED,
 	FUNCTION_CUT,
-	FUNCTION_LAZY, /* a tail jump that waits for the lazy binder */
-	FUNCTION_AWAY, /* a tail jump into generated code */
+	FUNCTION_LAZY,	  /* a tail jump that waits for the lazy binder */
+	FUNCTION_NESTING, /* remembers whether an allocator is among its parent's frames */
+	FUNCTION_AWAY,	  /* a tail jump into generated code */
 	/* These hold a weight of their parent, and are no frames. */
 	FUNCTION_BYTES,
 	FUNCTION_SAMPLES,
@@ -29,7 +30,8 @@ enum {
 /* An id's high bits say what the tree must know about it. */
 #define FUNCTION_SILENT (1U << 31) /* is not counted, so a tail jump takes it off the stack */
 #define FUNCTION_PART (1U << 30)
-#define FUNCTION_REQUEST_SHIFT 27
+#define FUNCTION_ENDS_ERA (1U << 29) /* it is called whenever a stack has moved; see notes.h */
+#define FUNCTION_REQUEST_SHIFT 26
 #define FUNCTION_REQUEST(id) ((Request)((id) >> FUNCTION_REQUEST_SHIFT & 7))
 #define FUNCTION_INDEX(id) ((id) & ((1U << FUNCTION_REQUEST_SHIFT) - 1))
 #define SITE_TAIL (1U << 31)
@@ -77,7 +79,7 @@ typedef struct {
 /* Stubs write the context alone, and only in notes that are private. */
 typedef struct {
 	NodeRef context;
-	uint32_t tree; /* the number of the block that has the context, or 0 in a private note */
+	uint32_t stamp; /* 0 in a private note; else the era, and the block that has the context */
 } Note;
 
 /* REGION_SIZE bytes of stack, and the same amount of notes. */
@@ -103,8 +105,9 @@ typedef enum {
 } Lack;
 
 typedef enum {
-	TRUST_NO_STACK,	 /* the runtime moves stacks */
-	TRUST_OWN_STACK, /* other threads may run on the other stacks */
+	TRUST_NO_STACK,	  /* the runtime moves stacks */
+	TRUST_WITHIN_ERA, /* it does, but we see when */
+	TRUST_OWN_STACK,  /* other threads may run on the other stacks */
 	TRUST_ANY_STACK,
 } Trust;
 
@@ -118,6 +121,7 @@ typedef struct {
 	Region *regions; /* a hash table twice as large as region_capacity */
 	char *notes;
 	void *host;
+	uint64_t *era;			/* of the whole address space */
 	uint64_t stack_low, stack_high; /* the thread's own stack */
 	uint64_t region_anchor;
 	uint32_t node_limit, step_capacity, region_capacity;

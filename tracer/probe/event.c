@@ -4,12 +4,6 @@
 #include "tracer/probe/tree.h"
 #include "tracer/probe/walk.h"
 
-enum {
-	/* How many frames may lie between an allocator and another that it passes its request to.
-	 */
-	ALLOCATOR_NESTING = 4,
-};
-
 static uint64_t requested_bytes(Request request, const Registers *registers)
 {
 	uint64_t first = registers->value[RDI], second = registers->value[RSI];
@@ -22,19 +16,6 @@ static uint64_t requested_bytes(Request request, const Registers *registers)
 	if (request == REQUEST_FIRST)
 		return first;
 	return request == REQUEST_SECOND ? second : third;
-}
-
-static bool within_allocator(const Block *block, NodeRef context)
-{
-	for (int i = 0; i < ALLOCATOR_NESTING; i++, context = block_parent(block, context)) {
-		uint32_t function = block_node(block, context)->function;
-
-		if (FUNCTION_REQUEST(function) != REQUEST_NONE)
-			return true;
-		if (function == FUNCTION_SIGNAL)
-			break;
-	}
-	return false;
 }
 
 /* Takes a sample of the events at sites without a stub, so that those get one in order of heat. */
@@ -56,7 +37,7 @@ static inline bool arrive(Block *block, NodeRef caller, uint32_t site, uint32_t 
 	NodeRef bytes = NO_NODE;
 	Request request = FUNCTION_REQUEST(function);
 
-	if (request != REQUEST_NONE && !within_allocator(block, caller))
+	if (request != REQUEST_NONE && !tree_is_within_allocator(block, caller))
 		bytes = tree_own_child(block, transition->context, 0, FUNCTION_BYTES);
 	if (!note || block->lack != LACKS_NOTHING)
 		return false;
@@ -68,6 +49,8 @@ static inline bool arrive(Block *block, NodeRef caller, uint32_t site, uint32_t 
 			block_node(block, bytes)->count += amount;
 	}
 	transition->count++;
+	if (function & FUNCTION_ENDS_ERA)
+		__atomic_fetch_add(block->era, 1, __ATOMIC_RELAXED);
 	*note = notes_make(block, registers->value[RSP], transition->context);
 	return true;
 }

@@ -9,6 +9,9 @@
  *
  * A thread keeps the notes of a stack that no other thread runs on. Those of other stacks are
  * shared.
+ *
+ * A stack that moves lands on the notes of an earlier one. So each move ends an era, and only notes
+ * of the present era are believed.
  */
 #pragma once
 
@@ -16,6 +19,10 @@
 
 /* No stack is within a region's size of this. */
 #define NO_WINDOW (UINT64_C(1) << 63)
+
+enum {
+	ERA_TREES = (1 << 10) - 1,
+};
 
 static inline bool notes_on_own_stack(const Block *block, uint64_t slot)
 {
@@ -48,19 +55,52 @@ static inline Note *notes_at(Block *block, uint64_t slot, bool create)
 					      : host_shared_note(block, slot);
 }
 
-/* What to put there for a context of this thread's. */
+/* Once eras have run out the era is 0, whose notes are never believed. A tree that does not fit has
+ * none. */
+static inline uint32_t notes_stamp(const Block *block)
+{
+	if (block->trust != TRUST_WITHIN_ERA)
+		return block->tree;
+
+	uint64_t era = __atomic_load_n(block->era, __ATOMIC_RELAXED) + 1;
+
+	return block->tree > ERA_TREES ? 0
+				       : block->tree | (era <= UINT32_MAX / (ERA_TREES + 1)
+								? (uint32_t)era * (ERA_TREES + 1)
+								: 0);
+}
+
+/* What to put at `slot` for a context of this thread's. */
 static inline Note notes_make(const Block *block, uint64_t slot, NodeRef context)
 {
-	return (Note){ context, notes_are_private(block, slot) ? 0 : block->tree };
+	if (notes_are_private(block, slot))
+		return (Note){ context, 0 };
+
+	uint32_t stamp = notes_stamp(block);
+
+	return (Note){ stamp != 0 ? context : NO_NODE, stamp };
+}
+
+static inline uint32_t note_tree(const Block *block, Note note)
+{
+	return block->trust == TRUST_WITHIN_ERA ? note.stamp & ERA_TREES : note.stamp;
 }
 
 static inline bool note_is_own(const Block *block, Note note)
 {
-	return note.tree == 0 || note.tree == block->tree;
+	return note.stamp == 0 || note_tree(block, note) == block->tree;
+}
+
+static inline bool note_is_believed(const Block *block, Note note)
+{
+	if (block->trust == TRUST_WITHIN_ERA)
+		return note.stamp > ERA_TREES && note.stamp == notes_stamp(block);
+	return note.context != NO_NODE && note_is_own(block, note) &&
+	       block->trust != TRUST_NO_STACK;
 }
 
 static inline const Node *note_node(Block *block, Note note)
 {
 	return note_is_own(block, note) ? block_node(block, note.context)
-					: host_node(block, note.tree, note.context);
+					: host_node(block, note_tree(block, note), note.context);
 }

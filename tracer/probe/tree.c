@@ -1,5 +1,10 @@
 #include "tracer/probe/tree.h"
 
+enum {
+	/* Keeps deep recursion that allocates at each level linear. */
+	ALLOCATOR_NESTING = 64,
+};
+
 static NodeRef *bucket_of(const Block *block, NodeRef parent, uint32_t site, uint32_t function)
 {
 	size_t first = (size_t)(block_node(block, parent) - block->nodes) * BUCKETS_PER_NODE;
@@ -62,6 +67,27 @@ NodeRef tree_own_child(Block *block, NodeRef parent, uint32_t site, uint32_t fun
 	NodeRef ref = find(block, parent, site, function);
 
 	return ref != NO_NODE ? ref : add(block, parent, site, function, NO_NODE);
+}
+
+bool tree_is_within_allocator(Block *block, NodeRef context)
+{
+	NodeRef answer = context != NO_NODE ? find(block, context, 0, FUNCTION_NESTING) : NO_NODE;
+
+	if (answer != NO_NODE || context == NO_NODE)
+		return block_node(block, answer)->context == ROOT_NODE;
+
+	bool is_within = false;
+	NodeRef ref = context;
+
+	for (int i = 0; i < ALLOCATOR_NESTING && !is_within; i++, ref = block_parent(block, ref)) {
+		uint32_t function = block_node(block, ref)->function;
+
+		if (function == FUNCTION_SIGNAL)
+			break;
+		is_within = FUNCTION_REQUEST(function) != REQUEST_NONE;
+	}
+	add(block, context, 0, FUNCTION_NESTING, is_within ? ROOT_NODE : NO_NODE);
+	return is_within;
 }
 
 /* Looks in the whole stack, or only in the run of tail jumps that it ends with. */

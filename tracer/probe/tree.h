@@ -30,6 +30,10 @@ NodeRef tree_own_child(Block *block, NodeRef parent, uint32_t site, uint32_t fun
 /* The transition that a call or tail jump is counted on. */
 NodeRef tree_transition(Block *block, NodeRef parent, uint32_t site, uint32_t function);
 
+/* Whether an allocator is among the frames, and so has counted the request that is being passed on.
+ */
+bool tree_is_within_allocator(Block *block, NodeRef context);
+
 /* A silent frame is folded only once it is known to stay, as a tail jump needs its true caller. */
 NodeRef tree_shown(Block *block, NodeRef context);
 

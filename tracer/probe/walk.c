@@ -39,12 +39,6 @@ static NodeRef tail_jump_into(Block *block, const Place *place, uint64_t slot)
 	return caller && caller->callee != 0 ? mark : NO_NODE;
 }
 
-static inline bool is_believed(const Block *block, Note note)
-{
-	return note.context != NO_NODE && note_is_own(block, note) &&
-	       block->trust != TRUST_NO_STACK;
-}
-
 /* Says that the last step was entered from `site`. */
 static void set_last_site(Block *block, uint32_t site)
 {
@@ -71,7 +65,7 @@ static NodeRef climb(Block *block, const Place *place, Frame *frame)
 		if (slot != 0 && (place->flags & PLACE_NOTED)) {
 			step.slot = slot;
 			step.note = note_of(block, slot, place->function);
-			if (is_believed(block, step.note) && !(place->flags & PLACE_LEAF) &&
+			if (note_is_believed(block, step.note) && !(place->flags & PLACE_LEAF) &&
 			    (block->step_count >= block->checked_frames ||
 			     (place->flags & PLACE_UNWINDER)))
 				return step.note.context;
@@ -168,7 +162,7 @@ NodeRef walk_context(Block *block, const Place *place, const Registers *register
 		uint64_t slot = base + (uint64_t)rule->offset - 8;
 		Note note = note_of(block, slot, place->function);
 
-		if (is_believed(block, note))
+		if (note_is_believed(block, note))
 			return note.context;
 	}
 	return walk(block, place, registers, sp);

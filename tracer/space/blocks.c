@@ -98,6 +98,7 @@ static void publish(ThreadBlock *block)
 	header->trampoline = space->image + image_index()->trampoline;
 	header->block = block->block;
 	header->block.host = KEY(space->shared.remote);
+	header->block.era = KEY(space->shared.remote + offsetof(Shared, era));
 	if (space->recording->settings->engine == ENGINE_PROBE)
 		header->block.heat_limit = EVENTS_PER_STUB;
 	point_into(&header->block, KEY(block->extent.remote), layout_of(block));
@@ -124,6 +125,7 @@ static ThreadBlock *thread_block_new(Space *space)
 	block->node_capacity = FIRST_NODES;
 	block->block = (Block){
 		.host = space,
+		.era = space->shared.local ? &((Shared *)space->shared.local)->era : &space->era,
 		.tree = space->blocks->len + 1,
 		.node_limit = ROOT_NODE / NODE_WORDS + 1,
 		.step_capacity = FIRST_STEPS,

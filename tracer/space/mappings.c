@@ -179,7 +179,7 @@ static void add_segment(Space *space, Module *module, const Area *area, const Se
 	generated_forget(space, range);
 	if (binary_is_go(module->binary) ||
 	    g_str_has_prefix(binary_name(module->binary), "_greenlet"))
-		blocks_distrust(space, TRUST_NO_STACK);
+		blocks_distrust(space, module->stack_freer ? TRUST_WITHIN_ERA : TRUST_NO_STACK);
 	arming_arm(space, mapping);
 }
 

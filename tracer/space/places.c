@@ -260,12 +260,6 @@ static const Place *learn(Space *space, uint64_t key)
 	uint64_t inside = place_instruction(key);
 	Place place = { .key = key };
 
-	/* The mark that runtimes leave at the bottom of a stack. */
-	if (address == 0 && place_kind(key) == PLACE_RETURN) {
-		place.rule.kind = UNWIND_OUTERMOST;
-		return remember(space, &place);
-	}
-
 	Mapping *mapping = mapping_for(space, inside);
 	const Function *function = mapping ? mapping_function_at(mapping, inside) : NULL;
 	const Area *area = mapping ? NULL : areas_find(space->areas, inside);

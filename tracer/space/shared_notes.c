@@ -63,7 +63,7 @@ const Node *host_node(Block *block, uint32_t tree, NodeRef ref)
 {
 	Space *space = block->host;
 
-	if (tree > space->blocks->len)
+	if (tree - 1 >= space->blocks->len)
 		return block_node(block, NO_NODE);
 
 	const ThreadBlock *other = space->blocks->pdata[tree - 1];

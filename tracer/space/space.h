@@ -54,6 +54,7 @@ typedef struct {
 	GArray *areas;	     /* as last read */
 	bool is_patched;     /* false for the step engine and snapshots */
 	Trust trust;
+	uint64_t era;	     /* where there is no shared memory */
 	GPtrArray *mappings; /* by address */
 
 	GArray *mapped; /* Range: what we have mapped in the program */
