@@ -66,7 +66,7 @@ class Attach(live.TestCase):
         sizes = set()
         for _ in range(4):
             self.record_calls(service)
-            sizes.add(live.field(service.pid, "RssAnon"))
+            sizes.add(live.proc(service.pid, "smaps_rollup").partition("Anonymous:")[2].split()[0])
         self.assertEqual(live.areas(service.pid), before)
         self.assertLessEqual(len(sizes), 2)
 
@@ -90,6 +90,18 @@ class Attach(live.TestCase):
         self.until(lambda: live.field(service.pid, "State") == "T")
         service.send_signal(signal.SIGCONT)
         self.serve(service, 1)
+
+    def test_a_process_that_is_stopped_and_continued_all_the_while(self) -> None:
+        service = self.start_service("./program", "ticking")
+        before = live.code(service.pid)
+        for _ in range(5):
+            tracer = self.start(self.program, "-q", "--duration", "0.01", "-p", str(service.pid))
+            while tracer.poll() is None:
+                for number in [signal.SIGSTOP, signal.SIGCONT] * 20:
+                    service.send_signal(number)
+                self.serve(service, 500)
+            self.finish(tracer)
+            self.assert_restored(service.pid, before)
 
     def test_a_process_whose_leader_has_exited(self) -> None:
         service = self.start_service("./program", "headless")

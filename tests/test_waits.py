@@ -1,5 +1,7 @@
 """No wait ends with EINTR, early, late or short because of ptstack. The program checks each."""
 
+import os
+import time
 import unittest
 
 import live
@@ -35,6 +37,23 @@ class Waits(live.TestCase):
             self.assertEqual(self.ask(program, ""), "waiting")
             self.detach(tracer)
         self.finish(program)
+
+    @unittest.skipUnless(os.path.exists("/proc/self/sched"), "the kernel keeps no such statistics")
+    def test_time_waited_before_the_attach_counts(self) -> None:
+        def milliseconds_left() -> int:
+            call = live.proc(program.pid, "syscall").split()
+            return int(call[4], 16) if call[0] == "232" else 0  # epoll_wait
+
+        began = time.monotonic()
+        program = self.start("./program", "repeat")
+        timeout = self.until(milliseconds_left)
+        time.sleep(0.3)  # Time has to pass here; nothing is waited for.
+        attached = time.monotonic()
+        self.detach(self.attach(program.pid))
+        detached = time.monotonic()
+        spent = (timeout - self.until(milliseconds_left)) / 1000
+        self.assertLessEqual(spent, detached - began)
+        self.assertGreater(spent, 0.2)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ enum {
 };
 
 static const struct timespec LIMIT = { 0, MILLISECONDS * 1000000 };
+static const struct timeval SOCKET_LIMIT = { 0, MILLISECONDS * 1000 };
 static struct epoll_event event;
 static struct timespec began;
 static char bytes[TRANSFER];
@@ -53,7 +54,6 @@ static void pester(void)
 
 static void timeouts(void)
 {
-	struct timeval limit = { 0, MILLISECONDS * 1000 };
 	int poller = epoll_create1(0), pair[2], semaphore = semget(IPC_PRIVATE, 1, 0600);
 	sigset_t set;
 
@@ -68,11 +68,12 @@ static void timeouts(void)
 	TIMES_OUT(nanosleep(&LIMIT, NULL) == 0);
 
 	socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
-	setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-	setsockopt(pair[0], SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+	setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &SOCKET_LIMIT, sizeof SOCKET_LIMIT);
+	setsockopt(pair[0], SOL_SOCKET, SO_SNDTIMEO, &SOCKET_LIMIT, sizeof SOCKET_LIMIT);
 	TIMES_OUT(read(pair[0], bytes, 1) < 0 && errno == EAGAIN);
 	TIMES_OUT(recv(pair[0], bytes, 1, 0) < 0 && errno == EAGAIN);
-	TIMES_OUT(write(pair[0], bytes, TRANSFER) > 0);
+	while (send(pair[0], bytes, TRANSFER, MSG_DONTWAIT) > 0)
+		continue;
 	TIMES_OUT(send(pair[0], bytes, 1, 0) < 0 && errno == EAGAIN);
 }
 
@@ -107,6 +108,8 @@ static void transfers(void)
 	for (int i = 0; i < TRANSFER; i++)
 		CHECK(bytes[i] == (char)(i % 251));
 	CHECK(status_of(child) == 0);
+	setsockopt(pair[0], SOL_SOCKET, SO_SNDTIMEO, &SOCKET_LIMIT, sizeof SOCKET_LIMIT);
+	TIMES_OUT(write(pair[0], bytes, TRANSFER) > 0);
 }
 
 static void on_alarm(int number)

@@ -1,5 +1,6 @@
 #include "tracer/control/idle.h"
 
+#include "tracer/control/heat.h"
 #include "tracer/inventory/naming.h"
 
 enum {
@@ -9,35 +10,38 @@ enum {
 	PATIENCE = 8,
 };
 
-/* Takes turns, so that looking for work costs the same however many blocks there are. */
-static bool harvest_a_little(Recorder *recorder)
+static bool work_for(Thread *thread)
 {
-	static guint team_turn, block_turn;
+	Recorder *recorder = thread->recorder;
+	Inventory *inventory = &recorder->recording.inventory;
+	ThreadBlock *block = thread->block;
+
+	if (!recorder->output)
+ return false;
+	if (!thread->tracee.is_stopped && !thread->tracee.lost && heat_serve(thread))
+ return true;
+	return !recorder->is_hurried && naming_is_ready(inventory) &&
+	       (naming_work_ahead(inventory) ||
+		(block && !block->is_discarded && harvest_ahead(&block->harvest, inventory, &block->block)));
+}
+
+/* Takes turns, so that looking for work costs the same however many threads there are. */
+static bool work_a_little(Recorder *recorder)
+{
+	static guint team_turn, thread_turn;
 
 	if (recorder->teams->len == 0)
 		return false;
 
-	const Space *space =
-		((const Team *)recorder->teams->pdata[team_turn % recorder->teams->len])->space;
-	ThreadBlock *block =
-		block_turn < space->blocks->len ? space->blocks->pdata[block_turn] : NULL;
+	const GPtrArray *threads = ((const Team *)recorder->teams->pdata[team_turn % recorder->teams->len])->threads;
 
-	if (block && !block->is_discarded &&
-	    harvest_ahead(&block->harvest, &recorder->recording.inventory, &block->block))
+	if (thread_turn < threads->len && work_for(threads->pdata[thread_turn]))
 		return true;
-	if (++block_turn >= space->blocks->len) {
-		block_turn = 0;
+	if (++thread_turn >= threads->len) {
+		thread_turn = 0;
 		team_turn++;
 	}
 	return false;
-}
-
-static bool work_a_little(Recorder *recorder)
-{
-	Inventory *inventory = &recorder->recording.inventory;
-
-	return recorder->output && !recorder->is_hurried && naming_is_ready(inventory) &&
-	       (naming_work_ahead(inventory) || harvest_a_little(recorder));
 }
 
 void idle_until_stop(Recorder *recorder, const volatile sig_atomic_t *interrupted)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/output.h"
+#include "tracer/os/sleep.h"
 #include "tracer/space/blocks.h"
 
 typedef struct Recorder Recorder;
@@ -51,6 +52,7 @@ typedef struct {
 	uint64_t timeout;	     /* the argument as the program gave it */
 	uint64_t return_address;     /* in the program's own code */
 	uint64_t done;		     /* bytes that a transfer has moved already */
+	Sleep sleep;		     /* that the thread was in when it was attached */
 } Restart;
 
 typedef struct {

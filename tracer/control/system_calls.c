@@ -151,13 +151,10 @@ void system_calls_catch_up(Thread *thread)
 
 bool system_calls_is_in_plain_one(pid_t tid)
 {
-	g_autofree char *call = procfs_read(tid, "syscall");
+	int number = procfs_syscall(tid);
 
-	if (!call || !g_ascii_isdigit(*call))
+	if (number < 0)
 		return false;
-
-	int number = (int)g_ascii_strtoll(call, NULL, 10);
-
 	return syscall_is_fragile((uint64_t)number) ||
 	       !(syscall_is_watched(number) || number == SYS_vfork || number == SYS_execve ||
 		 number == SYS_execveat || number == SYS_rt_sigreturn);

@@ -352,8 +352,11 @@ void thread_continue(Thread *thread)
 		resume(thread);
 	} else if (team->is_active && !thread->has_signal && tracee_has_pending_trap(tracee)) {
 		/* It would kill a program that has been let go. */
+		bool needs_interrupt = tracee->needs_interrupt || tracee->stop == STOP_GROUP;
+
 		tracee->needs_interrupt = false;
 		resume(thread);
+		tracee->needs_interrupt = needs_interrupt;
 	} else {
 		signals_leave_stubs(thread);
 		thread->is_parked = true;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "tracer/control/heat.h"
 #include "tracer/control/saving.h"
 #include "tracer/control/system_calls.h"
 #include "tracer/control/threads.h"
@@ -104,17 +105,11 @@ static uint64_t run_event(Thread *thread, uint64_t address, bool from_trap)
 	target = target != 0 ? target : thread->block->block.header->target;
 	if (!traps_record(thread, event, target, &outcome))
 		return original;
-	if (outcome.next == 0)
-		outcome.next = after_event;
-
-	uint32_t *heat = &thread->block->block.header->heat;
-
-	if (settings_of(thread->recorder)->engine == ENGINE_PROBE &&
-	    (*heat >= EVENTS_PER_STUB || (from_trap && stub->hook.address == 0))) {
-		*heat %= EVENTS_PER_STUB;
+	if (settings_of(thread->recorder)->engine == ENGINE_PROBE && from_trap)
 		hot_promote(space, stub, &outcome, target);
-	}
-	return outcome.next;
+	for (int i = 0; i < HOT_SAMPLES && heat_serve(thread); i++)
+		continue;
+	return outcome.next != 0 ? outcome.next : after_event;
 }
 
 /* Gives where the thread goes on after a trap in the program's code, or 0 if none of ours is there.

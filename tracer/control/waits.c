@@ -39,7 +39,7 @@ static void set_result(Thread *thread, int64_t result)
 	tracee_change_registers(&thread->tracee)->rax = (uint64_t)result;
 }
 
-/* Only a probe tells when the wait began. Without one it can only have waited longer. */
+/* If nothing tells when the wait began, it can only have waited longer. */
 static int64_t start_of_wait(Thread *thread)
 {
 	const Recorder *recorder = thread->recorder;
@@ -53,6 +53,8 @@ static int64_t start_of_wait(Thread *thread)
 	uint64_t ticks = __rdtsc();
 	int64_t now = g_get_monotonic_time();
 
+	if (sleep_has_lasted(&thread->restart.sleep, thread->tracee.tid))
+		return MIN(thread->restart.sleep.since, now);
 	if (started < recorder->started_at_ticks || started > ticks)
 		return now;
 	return now - (int64_t)((double)(now - recorder->started_at) * (double)(ticks - started) /

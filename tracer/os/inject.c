@@ -60,6 +60,8 @@ int64_t inject_call(Injector *injector, int number, Arguments arguments)
 
 	if (injector->gadget == 0)
 		return -ENOSYS;
+	if (!tracee->is_stopped)
+		return -EAGAIN;
 	if (is_forbidden && !tracee_suspend_seccomp(tracee, true))
 		return -EPERM;
 

@@ -8,6 +8,7 @@
 
 enum {
 	PAGE_BYTES = 4096,
+	HUGE_PAGE = 2 << 20,
 };
 
 /* A part of a core file. */

@@ -5,6 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
+/* In the file `stat`, counted from the state. */
+enum {
+	STAT_GROUP = 2,
+	STAT_TERMINALS_GROUP = 5,
+	STAT_FLAGS = 6,
+	STAT_USER_TICKS = 11,
+	STAT_PROCESSOR = 36,
+};
+
 /* The kernel's own flags. */
 enum {
 	THREAD_EXITING = 0x4,
@@ -62,16 +71,33 @@ ThreadStat procfs_stat(pid_t tid)
 	g_autofree char *name = g_strdup_printf("task/%d/stat", tid);
 	g_autofree char *text = procfs_read(tid, name);
 	/* The thread's name comes first, and may hold anything. */
-	const char *name_end = text ? strrchr(text, ')') : NULL;
-	ThreadStat stat = { 0 };
+	const char *name_end = text ? g_strrstr(text, ") ") : NULL;
+	g_auto(GStrv) fields = name_end ? g_strsplit(name_end + 2, " ", 0) : NULL;
 
-	if (name_end)
-		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers. */
-		(void)sscanf(name_end,
-			     ") %c %*s %d %*s %*s %d %" SCNu64 " %*s %*s %*s %*s %" SCNu64,
-			     &stat.state, &stat.group, &stat.terminals_group, &stat.flags,
-			     &stat.user_ticks);
-	return stat;
+	if (!fields || g_strv_length(fields) <= STAT_PROCESSOR)
+		return (ThreadStat){ 0 };
+	return (ThreadStat){
+		.state = fields[0][0],
+		.group = (int)g_ascii_strtoll(fields[STAT_GROUP], NULL, 10),
+		.terminals_group = (int)g_ascii_strtoll(fields[STAT_TERMINALS_GROUP], NULL, 10),
+		.processor = (unsigned)g_ascii_strtoull(fields[STAT_PROCESSOR], NULL, 10),
+		.flags = g_ascii_strtoull(fields[STAT_FLAGS], NULL, 10),
+		.user_ticks = g_ascii_strtoull(fields[STAT_USER_TICKS], NULL, 10),
+	};
+}
+
+uint64_t procfs_sleep_count(pid_t tid)
+{
+	g_autofree char *status = procfs_read(tid, "status");
+
+	return procfs_field(status, "voluntary_ctxt_switches", 10);
+}
+
+int procfs_syscall(pid_t tid)
+{
+	g_autofree char *call = procfs_read(tid, "syscall");
+
+	return call && g_ascii_isdigit(*call) ? (int)g_ascii_strtoll(call, NULL, 10) : -1;
 }
 
 bool procfs_is_alive(pid_t tid)

@@ -33,12 +33,17 @@ pid_t procfs_tracer(pid_t tid);
 typedef struct {
 	char state;
 	int group, terminals_group; /* the latter is -1 without a terminal */
+	unsigned processor;	    /* that it last ran on */
 	uint64_t flags, user_ticks;
 } ThreadStat;
 
 ThreadStat procfs_stat(pid_t tid);
 /* Whether the thread will ever run code of its program again. */
 bool procfs_is_alive(pid_t tid);
+uint64_t procfs_sleep_count(pid_t tid);
+/* The number of the system call that the thread is blocked in, or -1. */
+int procfs_syscall(pid_t tid);
+
 /* Arrays of pid_t. */
 GArray *procfs_threads(pid_t pid);
 GArray *procfs_processes(void);

@@ -344,14 +344,25 @@ void tracee_interrupt(Tracee *tracee)
 	call_ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
 }
 
+/* SIGSTOP cannot be blocked, and if it were sent again later it could overtake a SIGCONT. */
+static bool is_job_control(Tracee *tracee, const Stop *stop, siginfo_t *signal)
+{
+	if (WSTOPSIG(stop->status) != SIGSTOP)
+		return false;
+	request(tracee, PTRACE_GETSIGINFO, 0, (uintptr_t)signal);
+	return !tracee->lost && signal->si_code <= 0;
+}
+
 bool tracee_run(Tracee *tracee, Resume how)
 {
 	unsigned waits = 0;
+	bool passes_stop = false;
+	siginfo_t signal;
 	Stop stop;
 
 	do {
 		tracee->needs_interrupt |= tracee->stop == STOP_GROUP;
-		leave_stop(tracee, RESUME_REQUESTS[how], NULL);
+		leave_stop(tracee, RESUME_REQUESTS[how], passes_stop ? &signal : NULL);
 		while (!tracee->lost && !tracee_next_stop(tracee->tid, &stop)) {
 			tracee->lost = errno != EINTR;
 			if (how == RESUME_RUN && ++waits == PATIENT_WAITS)
@@ -362,7 +373,8 @@ bool tracee_run(Tracee *tracee, Resume how)
 		tracee_enter_stop(tracee, &stop);
 		if (waits >= PATIENT_WAITS && stop.kind == STOP_INTERRUPT)
 			return true;
-	} while (stop.kind == STOP_GROUP || stop.kind == STOP_INTERRUPT);
+		passes_stop = stop.kind == STOP_SIGNAL && is_job_control(tracee, &stop, &signal);
+	} while (passes_stop || stop.kind == STOP_GROUP || stop.kind == STOP_INTERRUPT);
 	if (stop.kind == STOP_SIGNAL || stop.kind == STOP_SYSCALL)
 		return true;
 	tracee_repeat_stop(&stop);

@@ -8,6 +8,7 @@
 #include "tracer/control/team.h"
 #include "tracer/control/threads.h"
 #include "tracer/failure.h"
+#include "tracer/probe/syscalls.h"
 #include "tracer/space/mappings.h"
 #include "tracer/start/obstacles.h"
 #include "tracer/start/relay.h"
@@ -55,8 +56,16 @@ unsigned attach_seize_threads(Team *team)
 	Recorder *recorder = team->recorder;
 	pid_t pid = team->space->pid;
 	g_autoptr(GArray) tids = procfs_threads(pid);
+	g_autofree Sleep *sleeps = g_new0(Sleep, tids->len);
 	guint known = team->threads->len;
 
+	/* Seizing a thread ends its wait, which is then to go on only for the rest of its time. */
+	for (guint i = 0; i < tids->len && known == 0; i++) {
+		pid_t tid = g_array_index(tids, pid_t, i);
+
+		if (syscall_is_fragile((uint64_t)procfs_syscall(tid)))
+			sleeps[i] = sleep_of(tid);
+	}
 	for (guint i = 0; i < tids->len && !recorder->recording.error; i++) {
 		pid_t tid = g_array_index(tids, pid_t, i);
 		const Thread *first = team->threads->len > 0 ? team->threads->pdata[0] : NULL;
@@ -67,6 +76,7 @@ unsigned attach_seize_threads(Team *team)
 
 		Thread *thread = thread_new(team, pid, tid, first ? first->process : NULL);
 
+		thread->restart.sleep = sleeps[i];
 		tracee_interrupt(&thread->tracee);
 		/* It would never be heard from if it is a leader on its way out, or has a new id.
 		 */
@@ -107,9 +117,7 @@ static void page_in_code(const Space *space)
 /* Changes whenever the thread is woken, and is 0 unless it is in an uninterruptible wait. */
 static uint64_t stuck_mark(pid_t tid)
 {
-	g_autofree char *status = procfs_stat(tid).state == 'D' ? procfs_read(tid, "status") : NULL;
-
-	return status ? 1 + procfs_field(status, "voluntary_ctxt_switches", 10) : 0;
+	return procfs_stat(tid).state == 'D' ? 1 + procfs_sleep_count(tid) : 0;
 }
 
 /* The other threads would stand still for as long as one cannot be stopped. */

@@ -1,0 +1,7 @@
+/* Threads sample the events that they count the slow way, and the controller gives those sites stubs. */
+#pragma once
+
+#include "tracer/control/recorder.h"
+
+/* Serves the oldest sample, whether the thread is running or not. Gives false if there is none to serve. */
+bool heat_serve(Thread *thread);
