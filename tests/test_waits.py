@@ -48,7 +48,6 @@ class Waits(live.TestCase):
         program = self.start("./program", "repeat")
         timeout = self.until(milliseconds_left)
         time.sleep(0.3)  # Time has to pass here; nothing is waited for.
-        attached = time.monotonic()
         self.detach(self.attach(program.pid))
         detached = time.monotonic()
         spent = (timeout - self.until(milliseconds_left)) / 1000
