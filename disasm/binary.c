@@ -197,6 +197,11 @@ const Function *binary_functions(const Binary *binary, size_t *count)
 	return (const Function *)binary->table.functions->data;
 }
 
+const Function *binary_function_before(const Binary *binary, uint64_t address)
+{
+	return last_up_to_address(binary->table.functions, address);
+}
+
 const Function *binary_function_at(const Binary *binary, uint64_t address)
 {
 	return function_table_at(&binary->table, address);

@@ -67,6 +67,9 @@ Analysis *binary_analysis(Binary *binary);
 const Function *binary_functions(const Binary *binary, size_t *count);
 /* The function that holds `address`, or NULL. */
 const Function *binary_function_at(const Binary *binary, uint64_t address);
+/* The last function that starts at or before `address`, or NULL. The padding after it is its own.
+ */
+const Function *binary_function_before(const Binary *binary, uint64_t address);
 /* The function that has this raw symbol among its names, or NULL. An IFUNC names none. */
 const Function *binary_function_named(Binary *binary, const char *symbol);
 

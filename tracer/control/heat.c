@@ -16,7 +16,8 @@ static bool is_changing_memory(const Team *team)
 }
 
 /* The program can write to the sample, so it must fit the event. */
-static bool recall(const Space *space, const HotSample *sample, const Event *event, Outcome *outcome)
+static bool recall(const Space *space, const HotSample *sample, const Event *event,
+		   Outcome *outcome)
 {
 	*outcome = (Outcome){ .from = places_known(space, sample->from),
 			      .to = places_known(space, sample->to),
@@ -25,15 +26,16 @@ static bool recall(const Space *space, const HotSample *sample, const Event *eve
 		return place_kind(sample->from) == PLACE_RETURN;
 	if (event->kind == EVENT_POINT)
 		return sample->from == event->place;
-	return sample->from == event->place && place_kind(sample->to) == PLACE_TARGET && outcome->to &&
-	       (outcome->to->flags & PLACE_NOTED);
+	return sample->from == event->place && place_kind(sample->to) == PLACE_TARGET &&
+	       outcome->to && (outcome->to->flags & PLACE_NOTED);
 }
 
 bool heat_serve(Thread *thread)
 {
 	Header *header = thread->block ? thread->block->block.header : NULL;
 
-	if (!header || header->samples_served == __atomic_load_n(&header->samples_taken, __ATOMIC_ACQUIRE) ||
+	if (!header ||
+	    header->samples_served == __atomic_load_n(&header->samples_taken, __ATOMIC_ACQUIRE) ||
 	    thread->team->goal != GOAL_RUN)
 		return false;
 
@@ -43,13 +45,16 @@ bool heat_serve(Thread *thread)
 	bool is_running = !thread->tracee.is_stopped;
 	Outcome outcome;
 
-	if (stub && !is_changing_memory(thread->team) && recall(space, &sample, &stub->event, &outcome)) {
-		/* Mapping more needs a thread that is stopped, as this one will be when its samples pile up. */
+	if (stub && !is_changing_memory(thread->team) &&
+	    recall(space, &sample, &stub->event, &outcome)) {
+		/* Mapping more needs a thread that is stopped, as this one will be when its samples
+		 * pile up. */
 		if (is_running && !(stub_memory_has_room(space, stub->origin) &&
 				    stub_memory_has_room(space, place_instruction(sample.from))))
 			return false;
 		thread_take_in_hand(thread);
-		hot_promote(space, stub, &outcome, stub->event.target != 0 ? stub->event.target : sample.target);
+		hot_promote(space, stub, &outcome,
+			    stub->event.target != 0 ? stub->event.target : sample.target);
 	}
 	__atomic_store_n(&header->samples_served, header->samples_served + 1, __ATOMIC_RELEASE);
 	return true;

@@ -17,12 +17,13 @@ static bool work_for(Thread *thread)
 	ThreadBlock *block = thread->block;
 
 	if (!recorder->output)
- return false;
+		return false;
 	if (!thread->tracee.is_stopped && !thread->tracee.lost && heat_serve(thread))
- return true;
+		return true;
 	return !recorder->is_hurried && naming_is_ready(inventory) &&
 	       (naming_work_ahead(inventory) ||
-		(block && !block->is_discarded && harvest_ahead(&block->harvest, inventory, &block->block)));
+		(block && !block->is_discarded &&
+		 harvest_ahead(&block->harvest, inventory, &block->block)));
 }
 
 /* Takes turns, so that looking for work costs the same however many threads there are. */
@@ -33,7 +34,8 @@ static bool work_a_little(Recorder *recorder)
 	if (recorder->teams->len == 0)
 		return false;
 
-	const GPtrArray *threads = ((const Team *)recorder->teams->pdata[team_turn % recorder->teams->len])->threads;
+	const GPtrArray *threads =
+		((const Team *)recorder->teams->pdata[team_turn % recorder->teams->len])->threads;
 
 	if (thread_turn < threads->len && work_for(threads->pdata[thread_turn]))
 		return true;

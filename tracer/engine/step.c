@@ -53,7 +53,8 @@ static bool code_at(Thread *thread, uint64_t address, Code *code)
 	Space *space = thread->team->space;
 	Mapping *mapping = mappings_find(space, address);
 	const Function *function =
-		mapping ? module_function_before(mapping->module, address - mapping->bias) : NULL;
+		mapping ? binary_function_before(mapping->module->binary, address - mapping->bias)
+			: NULL;
 
 	if (function)
 		*code = code_of(space, mapping, function);

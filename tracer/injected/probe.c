@@ -62,6 +62,21 @@ bool host_overlaps_code(Block *block, uint64_t address, uint64_t size)
 	return false;
 }
 
+static bool has_room_for_sample(const Header *header)
+{
+	return header->samples_taken - __atomic_load_n(&header->samples_served, __ATOMIC_ACQUIRE) <
+	       HOT_SAMPLES;
+}
+
+static void take_sample(Header *header, const Event *event, const Outcome *outcome)
+{
+	header->samples[header->samples_taken % HOT_SAMPLES] =
+		(HotSample){ (uint64_t)event, outcome->from->key,
+			     outcome->to ? outcome->to->key : 0, header->target };
+	__atomic_store_n(&header->samples_taken, header->samples_taken + 1, __ATOMIC_RELEASE);
+	header->heat = 0;
+}
+
 __attribute__((used, externally_visible)) uint64_t probe(Header *header, const Event *event);
 
 /* Gives the address to go on at, or 0 to stop for the controller. */
@@ -75,9 +90,13 @@ uint64_t probe(Header *header, const Event *event)
 		return 0;
 	if (event->kind == EVENT_SYSCALL)
 		return syscall_observe(block, &header->registers) ? 0 : after_event;
-	/* The trap engine sets no limit, as it counts nothing here. */
-	if (block->heat_limit == 0 ||
+	if (!block->counts_in_process ||
+	    (header->heat >= EVENTS_PER_SAMPLE && !has_room_for_sample(header)) ||
 	    !event_record(block, event, &header->registers, header->target, &outcome))
 		return 0;
+	/* Sampling, so that sites get their stubs in order of heat. */
+	if (outcome.from && !(outcome.from->flags & PLACE_SETTLED) &&
+	    header->heat++ >= EVENTS_PER_SAMPLE)
+		take_sample(header, event, &outcome);
 	return outcome.next != 0 ? outcome.next : after_event;
 }

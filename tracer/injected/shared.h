@@ -15,8 +15,8 @@ typedef struct {
 
 enum {
 	MAX_CODE_RANGES = 240,
-	/* A stop costs as much as this many events, so a site that gets one has earned a stub. */
-	EVENTS_PER_STUB = 1024,
+	/* A stub costs as much to write as so many events lose without one. */
+	EVENTS_PER_SAMPLE = 512,
 };
 
 /* One page for each address space. */

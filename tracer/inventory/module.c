@@ -60,21 +60,6 @@ const Function *module_entry_at(const Module *module, uint64_t address)
 		       : NULL;
 }
 
-const Function *module_function_before(const Module *module, uint64_t address)
-{
-	size_t low = 0, high = module->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (module->functions[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low > 0 ? &module->functions[low - 1] : NULL;
-}
-
 DeadState module_dead_at_entry(const Module *module, const Function *function)
 {
 	FunctionFacts *facts = module_facts(module, function);

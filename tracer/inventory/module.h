@@ -61,8 +61,6 @@ const Function *module_owner(const Module *module, const Function *function);
 uint32_t module_function_id(const Module *module, const Function *function);
 /* The function whose entry is at `address`, or NULL. */
 const Function *module_entry_at(const Module *module, uint64_t address);
-/* The last function that starts at or before `address`, or NULL. It holds any padding after it. */
-const Function *module_function_before(const Module *module, uint64_t address);
 DeadState module_dead_at_entry(const Module *module, const Function *function);
 bool module_holds_v8(Module *module);
 bool module_has_point(const Module *module, uint64_t address);

@@ -18,11 +18,16 @@ void edits_remember(Space *space, Mapping *mapping, uint64_t address, size_t len
 		g_array_append_val(mapping->undo, edit);
 }
 
+static bool may_be_running(const Space *space)
+{
+	return space->thread_count > 1 || !space->injector.tracee->is_stopped;
+}
+
 /* `traps` is the old code with an int3 at the start of each instruction. */
 static void write_behind_traps(Space *space, uint64_t address, const uint8_t *traps,
 			       size_t trap_length, const uint8_t *bytes, size_t length)
 {
-	if (space->thread_count > 1) {
+	if (may_be_running(space)) {
 		memory_write(&space->memory, address, traps, trap_length);
 		memory_write(&space->memory, address + 1, bytes + 1, length - 1);
 		length = 1;
@@ -32,7 +37,7 @@ static void write_behind_traps(Space *space, uint64_t address, const uint8_t *tr
 
 void edits_replace(Space *space, uint64_t address, const uint8_t *bytes, size_t length)
 {
-	if (space->thread_count > 1)
+	if (may_be_running(space))
 		g_hash_table_insert(space->rewritten, KEY(address), NULL);
 	write_behind_traps(space, address, (uint8_t[]){ INT3 }, 1, bytes, length);
 }

@@ -10,7 +10,7 @@
 
 enum {
 	/* A site that is still hot after so many requests has more targets than stubs can serve. */
-	MOST_REQUESTS = 2 * MAX_GUARDS,
+	MOST_REQUESTS = HOT_SAMPLES * MAX_GUARDS,
 	SLOT_CALL_LENGTH = 6,
 };
 
@@ -153,10 +153,12 @@ static bool promote_jump(Space *space, StubEvent *event, const Outcome *outcome,
 	uint64_t entry = place_address(outcome->to->key);
 	HotStub stub = stub_for_entry(space, event, outcome->from, entry);
 	bool is_direct = event->event.target != 0;
-	uint64_t slot =
-		target != entry ? places_get(space, place_key(target, PLACE_TARGET))->next : 0;
+	const Place *through =
+		target != entry ? places_known(space, place_key(target, PLACE_TARGET)) : NULL;
+	uint64_t slot = through && (through->flags & PLACE_SLOT) ? through->next : 0;
 
-	if (slot != 0 && mappings_find(space, target) != mappings_find(space, event->origin))
+	if (target != entry &&
+	    (slot == 0 || mappings_find(space, target) != mappings_find(space, event->origin)))
 		return false;
 	if (!is_direct)
 		stub.guards[stub.guard_count++] = (Guard){ at_gs(GS_TARGET), target };

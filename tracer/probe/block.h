@@ -70,6 +70,7 @@ enum {
 	BUCKET_BITS = 13,
 	BUCKET_REACH = 1 << BUCKET_BITS,
 	REGION_SIZE = 1 << 17,
+	HOT_SAMPLES = 16,
 };
 
 typedef struct {
@@ -111,6 +112,13 @@ typedef enum {
 	TRUST_ANY_STACK,
 } Trust;
 
+/* One of the events that were counted with no stub of their own. */
+typedef struct {
+	uint64_t event;	   /* its address */
+	uint64_t from, to; /* place keys */
+	uint64_t target;
+} HotSample;
+
 typedef struct Header Header;
 
 /* Each side has its own Block, so the controller follows no pointer that the program can change. */
@@ -131,9 +139,7 @@ typedef struct {
 	uint32_t checked_frames; /* how far a walk goes on past notes that it could trust */
 	Trust trust;
 	Lack lack;
-	/* After so many events at sites without a stub, one is left to the controller. 0 for never.
-	 */
-	uint32_t heat_limit;
+	bool counts_in_process;
 	bool fold_recursion;
 } Block;
 
@@ -152,6 +158,9 @@ struct Header {
 	uint64_t wait_started; /* the time stamp counter before the last wait with a timeout */
 	_Alignas(64) Registers registers;
 	Block block;
+	/* The controller reads these while the thread runs. */
+	_Alignas(64) uint32_t samples_taken, samples_served;
+	HotSample samples[HOT_SAMPLES];
 };
 
 _Static_assert(offsetof(Header, window_offset) == GS_WINDOW_OFFSET &&

@@ -18,16 +18,6 @@ static uint64_t requested_bytes(Request request, const Registers *registers)
 	return request == REQUEST_SECOND ? second : third;
 }
 
-/* Takes a sample of the events at sites without a stub, so that those get one in order of heat. */
-static inline bool is_hot(Block *block, const Place *site)
-{
-	if ((site->flags & PLACE_SETTLED) || block->heat_limit == 0 ||
-	    ++block->header->heat < block->heat_limit)
-		return false;
-	block->lack = LACKS_CONTROLLER;
-	return true;
-}
-
 /* Counts an arrival at an entry, and notes the new frame. */
 static inline bool arrive(Block *block, NodeRef caller, uint32_t site, uint32_t function,
 			  const Registers *registers)
@@ -74,9 +64,8 @@ static inline bool record_call(Block *block, const Event *event, const Registers
 		return arrive(block, block_parent(block, away), block_node(block, away)->site,
 			      event->function, registers);
 	outcome->from = from;
-	return from && !is_hot(block, from) &&
-	       arrive(block, walk_context(block, from, registers, sp + 8), from->site,
-		      event->function, registers);
+	return from && arrive(block, walk_context(block, from, registers, sp + 8), from->site,
+			      event->function, registers);
 }
 
 /* What a jump arrives at, beyond any PLT stub. Sets where it goes on. */
@@ -109,8 +98,6 @@ static bool record_tail(Block *block, const Event *event, const Registers *regis
 	if (!(to->flags & (PLACE_NOTED | PLACE_BINDING | PLACE_GENERATED)))
 		return true;
 	outcome->from = from;
-	if (is_hot(block, from))
-		return false;
 	/* A jump to the function's own entry is a loop. */
 	if (to->function == from->function)
 		return true;
@@ -156,7 +143,7 @@ static bool record_weight(Block *block, const Event *event, const Registers *reg
 {
 	const Place *at = host_place(block, event->place);
 
-	if (!at || is_hot(block, at))
+	if (!at)
 		return false;
 
 	NodeRef context =

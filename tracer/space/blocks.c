@@ -99,8 +99,7 @@ static void publish(ThreadBlock *block)
 	header->block = block->block;
 	header->block.host = KEY(space->shared.remote);
 	header->block.era = KEY(space->shared.remote + offsetof(Shared, era));
-	if (space->recording->settings->engine == ENGINE_PROBE)
-		header->block.heat_limit = EVENTS_PER_STUB;
+	header->block.counts_in_process = space->recording->settings->engine == ENGINE_PROBE;
 	point_into(&header->block, KEY(block->extent.remote), layout_of(block));
 }
 

@@ -138,7 +138,7 @@ static Place describe_site(Space *space, Mapping *mapping, uint64_t key)
 			     place.rule.kind == UNWIND_OUTERMOST);
 	}
 	if (kind == PLACE_FALL)
-		address = module_function_before(module, address - 1)->address;
+		address = binary_function_before(module->binary, address - 1)->address;
 	place.function = inventory_function_at(inventory, module, address);
 
 	const Function *function = mapping_function_at(mapping, address + mapping->bias);
@@ -283,11 +283,16 @@ static const Place *learn(Space *space, uint64_t key)
 	return remember(space, &place);
 }
 
+const Place *places_known(const Space *space, uint64_t key)
+{
+	return g_hash_table_lookup(space->places, KEY(key));
+}
+
 const Place *places_get(Space *space, uint64_t key)
 {
-	const KnownPlace *known = find(space, key);
+	const Place *place = places_known(space, key);
 
-	return known ? &known->place : learn(space, key);
+	return place ? place : learn(space, key);
 }
 
 unsigned places_count_request(Space *space, const Place *place)

@@ -9,6 +9,9 @@ bool places_open_table(Space *space);
 /* Needs a thread in hand. The place lasts until its module is unmapped. */
 const Place *places_get(Space *space, uint64_t key);
 
+/* NULL if it has not been learned. */
+const Place *places_known(const Space *space, uint64_t key);
+
 /* Learns the call sites of a function that is about to run, which saves a stop for each. */
 void places_learn_calls(Space *space, Mapping *mapping, const Function *function);
 /* Learns again what is known within a function, since it has begun to take notes. */

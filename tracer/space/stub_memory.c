@@ -5,9 +5,12 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "tracer/space/mappings.h"
+
 enum {
 	FIRST_CHUNK = 256 << 10,
 	RESERVED_CHUNK = 32 << 20,
+	CHUNK_GROWTH = 4,
 	STUB_ALIGNMENT = 16,
 	/* Short of 2 GB, so that a module's data is in reach as well as its code. */
 	REACH = 0x74000000,
@@ -137,20 +140,37 @@ static StubChunk *add_chunk(Space *space, const Mapping *mapping, uint64_t size)
 	return chunk;
 }
 
-static StubChunk *chunk_with_room(Space *space, const Mapping *mapping, uint64_t room)
+/* The newest one in reach, or NULL. */
+static StubChunk *current_chunk(const Space *space, const Mapping *mapping)
 {
-	uint64_t size = MAX(FIRST_CHUNK, room);
-
 	for (guint i = space->stub_chunks->len; i-- > 0;) {
 		StubChunk *chunk = &g_array_index(space->stub_chunks, StubChunk, i);
 
-		if (!in_reach(mapping, chunk->low, chunk->high))
-			continue;
-		if (chunk->high - chunk->next >= room)
+		if (in_reach(mapping, chunk->low, chunk->high))
 			return chunk;
-		size = MAX(size, 4 * (chunk->high - chunk->low));
 	}
-	return add_chunk(space, mapping, size);
+	return NULL;
+}
+
+static StubChunk *chunk_with_room(Space *space, const Mapping *mapping, uint64_t room)
+{
+	StubChunk *chunk = current_chunk(space, mapping);
+
+	if (chunk && chunk->high - chunk->next >= room)
+		return chunk;
+	return add_chunk(space, mapping,
+			 MAX(chunk ? MIN(CHUNK_GROWTH * (chunk->high - chunk->low), RESERVED_CHUNK)
+				   : FIRST_CHUNK,
+			     room));
+}
+
+bool stub_memory_has_room(const Space *space, uint64_t address)
+{
+	const Mapping *mapping = mappings_find(space, address);
+	const StubChunk *chunk = mapping ? current_chunk(space, mapping) : NULL;
+
+	return !mapping || (chunk && chunk->high - chunk->next >= 2 * LONGEST_STUB &&
+			    (mapping->mirror.high != 0 || mapping->has_no_mirror));
 }
 
 uint64_t stub_memory_next(Space *space, Mapping *mapping)

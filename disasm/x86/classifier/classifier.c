@@ -31,8 +31,8 @@ static const Function *find_parent(Binary *binary, const Function *stray)
 
 	code_find_branches_into(binary, stray->address, stray->address + stray->size, branches);
 	for (size_t i = 0; i < branches->len; i++) {
-		const Function *from =
-			function_before(binary, ((Instruction *)branches->pdata[i])->address);
+		const Function *from = binary_function_before(
+			binary, ((Instruction *)branches->pdata[i])->address);
 
 		if (!is_stray(from))
 			return from->owner;
@@ -166,7 +166,7 @@ static const GArray *runs_of(Binary *binary, const Function *function)
 /* The function whose code map lists `address`. A size that is too small hides none of its code. */
 static const Function *function_for(Binary *binary, uint64_t address)
 {
-	const Function *function = function_before(binary, address);
+	const Function *function = binary_function_before(binary, address);
 
 	if (function && (address - function->address < function->size ||
 			 code_map_find(code_map_of(binary, function), address)))

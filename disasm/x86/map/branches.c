@@ -106,7 +106,7 @@ static void add_near_sources(Binary *binary, uint64_t start, uint64_t end, GPtrA
 		for (size_t i = 0; i + 1 < size; i++) {
 			if (at + i + SHORT_LENGTH + (int8_t)bytes[i + 1] - start < end - start &&
 			    is_short_branch(bytes[i]))
-				add_source(sources, function_before(binary, at + i));
+				add_source(sources, binary_function_before(binary, at + i));
 		}
 		at += MAX(size, 1);
 	}
@@ -125,8 +125,8 @@ void code_find_branches_into(Binary *binary, uint64_t start, uint64_t end, GPtrA
 	Analysis *analysis = binary_analysis(binary);
 	g_autoptr(GPtrArray) near = g_ptr_array_new();
 
-	for (const Function *own = function_before(binary, end - 1); own;
-	     own = own->address > start ? function_before(binary, own->address - 1) : NULL)
+	for (const Function *own = binary_function_before(binary, end - 1); own;
+	     own = own->address > start ? binary_function_before(binary, own->address - 1) : NULL)
 		g_ptr_array_add(near, (void *)own);
 	add_near_sources(binary, start, end, near);
 	for (size_t i = 0; i < near->len; i++) {
@@ -143,7 +143,7 @@ void code_find_branches_into(Binary *binary, uint64_t start, uint64_t end, GPtrA
 	size_t first = start ? count_up_to_address(analysis->far_branches, start - 1) : 0;
 
 	for (size_t i = first; i < analysis->far_branches->len && far[i].target < end; i++) {
-		const Function *source = function_before(binary, far[i].end - 1);
+		const Function *source = binary_function_before(binary, far[i].end - 1);
 
 		if (g_ptr_array_find(near, source, NULL))
 			continue;

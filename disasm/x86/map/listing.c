@@ -251,18 +251,6 @@ static void add_reachable(const Listing *listing, GArray *list, GArray *seeds)
 	}
 }
 
-const Function *function_before(const Binary *binary, uint64_t address)
-{
-	size_t count;
-	const Function *first = binary_functions(binary, &count);
-
-	if (!count || address < first->address)
-		return NULL;
-	for (; count > 1; count -= count / 2)
-		first += first[count / 2].address <= address ? count / 2 : 0;
-	return first;
-}
-
 static void set_bounds(Listing *listing, Binary *binary)
 {
 	const Function *function = listing->function;

@@ -37,9 +37,6 @@ Encoding listing_encoding(const Listing *listing, const Instruction *instruction
 /* The instruction that ends where this one starts, or NULL. */
 Instruction *listing_previous(const Listing *listing, const Instruction *instruction);
 
-/* The last function that starts at or before `address`, or NULL. Its map may list that address. */
-const Function *function_before(const Binary *binary, uint64_t address);
-
 /* The instruction that starts at `address` in any part, or NULL. */
 Instruction *family_at(const Family *family, uint64_t address);
 
