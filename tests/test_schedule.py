@@ -17,6 +17,7 @@ class Schedule(live.TestCase):
         return (self.folder / database).exists()
 
     def test_after_a_function(self) -> None:
+        self.build("service.c", "-static")  # The dynamic loader takes long to step through.
         for engine in "probe", "trap", "step":
             self.ptstack("--engine", engine, "--after", "printf", "./program", input="5\n7\n")
             self.assertEqual(self.stacks("leaf"), {SERVED: 7})
