@@ -1,5 +1,9 @@
 #include "store/profile_tables.h"
 
+typedef struct {
+	uint32_t function, call;
+} LastCall;
+
 Profile *profile_new(void)
 {
 	Profile *profile = g_new0(Profile, 1);
@@ -17,6 +21,7 @@ Profile *profile_new(void)
 	pair_sums_init(&profile->point_counts);
 	pair_sums_init(&profile->thread_counts);
 	tree_init(&profile->contexts);
+	profile->last_calls = g_array_new(FALSE, TRUE, sizeof(LastCall));
 	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
 		profile->weights[weight] = g_array_new(FALSE, TRUE, sizeof(uint64_t));
 	profile->runs = g_array_new(FALSE, FALSE, sizeof(ProfileRun));
@@ -37,6 +42,7 @@ void profile_free(Profile *profile)
 		table_deinit(tables[i]);
 	strings_deinit(&profile->strings);
 	tree_deinit(&profile->contexts);
+	g_array_unref(profile->last_calls);
 	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
 		g_array_unref(profile->weights[weight]);
 	g_array_unref(profile->runs);
@@ -111,8 +117,14 @@ uint32_t profile_add_site(Profile *profile, const ProfileSite *site)
 
 uint32_t profile_add_context(Profile *profile, uint32_t parent, uint32_t site, uint32_t function)
 {
-	uint32_t call = table_add(&profile->calls, &(CallRow){ site, function });
-	return tree_child(&profile->contexts, parent, call);
+	/* Most sites have one callee, and the hash table would miss the cache twice. */
+	if (site >= profile->last_calls->len)
+		g_array_set_size(profile->last_calls, site + 1);
+	LastCall *last = &g_array_index(profile->last_calls, LastCall, site);
+	if (!last->call || last->function != function)
+		*last = (LastCall){ function,
+				    table_add(&profile->calls, &(CallRow){ site, function }) };
+	return tree_child(&profile->contexts, parent, last->call);
 }
 
 ProfileContext profile_context(const Profile *profile, uint32_t context)

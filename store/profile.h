@@ -76,8 +76,8 @@ uint32_t profile_context_count(const Profile *profile);
 void profile_add_weight(Profile *profile, uint32_t context, Weight weight, uint64_t amount);
 
 /*
- * Calls between two machine functions, with `caller` 0 for a root. The tree cannot tell them: folding,
- * or a cycle of tail jumps, sends a call to a context whose parent is not its caller.
+ * Calls between two machine functions, with `caller` 0 for a root. The tree cannot tell them:
+ * folding, or a cycle of tail jumps, sends a call to a context whose parent is not its caller.
  */
 void profile_add_edge(Profile *profile, uint32_t caller, uint32_t callee, uint64_t calls);
 

@@ -66,6 +66,7 @@ struct Profile {
 	Table point_counts;  /* PairSum: point, context */
 	Table thread_counts; /* PairSum: thread, context */
 	Tree contexts;
+	GArray *last_calls;	       /* by site, the call that was last made there */
 	GArray *weights[WEIGHT_COUNT]; /* uint64_t by context; see profile_weights() */
 	uint64_t totals[WEIGHT_COUNT];
 	GArray *runs;  /* ProfileRun; run n is at n - 1 */

@@ -17,6 +17,7 @@ enum {
 	MAX_CELL = 128,	 /* so a record's length is one byte, and no cell overflows */
 	MAX_LEVELS = 12, /* a full page has over 30 children */
 	BATCH_PAGES = 256,
+	BATCHES_WAITING = 16,
 };
 
 /* The page that is being filled at one level. Its cells grow down from the end. */
@@ -25,6 +26,12 @@ typedef struct {
 	unsigned cell_count, content;
 } Page;
 
+/* Finished pages with consecutive numbers, to be written at once. */
+typedef struct {
+	uint32_t start, count;
+	uint8_t pages[BATCH_PAGES][PAGE];
+} Batch;
+
 struct Btree {
 	PageFile *file;
 	uint32_t root_page;
@@ -32,9 +39,7 @@ struct Btree {
 	int64_t last_rowid;
 	unsigned height;
 	Page levels[MAX_LEVELS]; /* the leaf first */
-	/* Finished pages with consecutive numbers, to be written at once. */
-	uint32_t batch_start, batch_count;
-	uint8_t batch[BATCH_PAGES][PAGE];
+	Batch *batch;
 };
 
 static void put_big_endian(uint8_t *to, uint64_t value, unsigned size)
@@ -54,13 +59,13 @@ static unsigned put_varint(uint8_t *to, uint64_t value)
 
 static void write_at(PageFile *file, const void *bytes, size_t size, off_t offset)
 {
-	for (size_t done = 0; done < size && !file->failure;) {
+	for (size_t done = 0; done < size && !g_atomic_int_get(&file->failure);) {
 		ssize_t written =
 			pwrite(file->fd, (const char *)bytes + done, size - done, offset + done);
 		if (written >= 0)
 			done += written;
 		else if (errno != EINTR)
-			file->failure = errno;
+			g_atomic_int_set(&file->failure, errno);
 	}
 }
 
@@ -73,19 +78,35 @@ void page_file_begin(PageFile *file, int fd, const void *image, size_t size)
 int page_file_end(PageFile *file)
 {
 	uint32_t count = GUINT32_TO_BE(file->page_count);
+	if (file->writer)
+		g_thread_pool_free(g_steal_pointer(&file->writer), FALSE, TRUE);
 	write_at(file, &count, sizeof count, HEADER_PAGE_COUNT);
 	return file->failure;
 }
 
+static void write_batch(void *data, void *file)
+{
+	g_autofree Batch *batch = data;
+	off_t offset = (off_t)(batch->start - 1) * PAGE;
+	write_at(file, batch->pages, (size_t)batch->count * PAGE, offset);
+	/* The disk starts now, so that little is left for the final sync. */
+	if (batch->count == BATCH_PAGES)
+		sync_file_range(((PageFile *)file)->fd, offset, sizeof batch->pages,
+				SYNC_FILE_RANGE_WRITE);
+}
+
+/* Copying into the kernel takes as long as making the pages, so another thread does it. */
 static void flush_batch(Btree *tree)
 {
-	off_t offset = (off_t)(tree->batch_start - 1) * PAGE;
-
-	write_at(tree->file, tree->batch, tree->batch_count * PAGE, offset);
-	/* The disk works while the next pages are made, so that little is left for the final sync. */
-	if (tree->batch_count == BATCH_PAGES)
-		sync_file_range(tree->file->fd, offset, sizeof tree->batch, SYNC_FILE_RANGE_WRITE);
-	tree->batch_count = 0;
+	PageFile *file = tree->file;
+	Batch *batch = g_steal_pointer(&tree->batch);
+	if (batch && batch->count == BATCH_PAGES && !file->writer)
+		file->writer = g_thread_pool_new(write_batch, file, 1, TRUE, NULL);
+	if (batch && file->writer && g_thread_pool_get_num_threads(file->writer) > 0 &&
+	    g_thread_pool_unprocessed(file->writer) < BATCHES_WAITING)
+		g_thread_pool_push(file->writer, batch, NULL);
+	else if (batch)
+		write_batch(batch, file);
 }
 
 /* Writes a level's page and starts the next one. Returns its number. */
@@ -104,11 +125,14 @@ static uint32_t finish_page(Btree *tree, unsigned level, uint32_t last_child, bo
 	uint32_t number = tree->root_page;
 	while (!is_root && (number = ++tree->file->page_count) == LOCK_PAGE)
 		continue;
-	if (tree->batch_count == BATCH_PAGES || number != tree->batch_start + tree->batch_count) {
+	if (!tree->batch || tree->batch->count == BATCH_PAGES ||
+	    number != tree->batch->start + tree->batch->count) {
 		flush_batch(tree);
-		tree->batch_start = number;
+		tree->batch = g_new(Batch, 1);
+		tree->batch->start = number;
+		tree->batch->count = 0;
 	}
-	memcpy(tree->batch[tree->batch_count++], page->bytes, PAGE);
+	memcpy(tree->batch->pages[tree->batch->count++], page->bytes, PAGE);
 	*page = (Page){ .content = PAGE };
 	return number;
 }
@@ -169,7 +193,7 @@ Btree *btree_begin(PageFile *file, uint32_t root_page, BtreeKind kind)
 	tree->kind = kind;
 	tree->height = 1;
 	tree->levels[0] = (Page){ .content = PAGE };
-	tree->batch_start = tree->batch_count = 0;
+	tree->batch = NULL;
 	return tree;
 }
 

@@ -12,7 +12,8 @@
 typedef struct {
 	int fd;
 	uint32_t page_count;
-	int failure; /* the errno of a write that failed, or 0 */
+	int failure;	     /* the errno of a write that failed, or 0; atomic */
+	GThreadPool *writer; /* of a large file */
 } PageFile;
 
 /* Starts the file with the pages of a database that has no free pages and no auto-vacuum. */

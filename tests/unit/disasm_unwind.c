@@ -189,9 +189,8 @@ static void test_musl(void)
 
 static void test_stripped_go(void)
 {
-	static const char *const roots[] = { "runtime.mstart",	    "runtime.rt0_go",
-					     "runtime.mcall",	    "runtime.morestack",
-					     "runtime.clone" };
+	static const char *const roots[] = { "runtime.mstart", "runtime.rt0_go", "runtime.mcall",
+					     "runtime.morestack", "runtime.clone" };
 
 	if (lacks("go"))
 		return;

@@ -57,7 +57,9 @@ static void add_subtree(Generator *generator, uint32_t parent, uint32_t site, ui
 	uint32_t bits = g_rand_int(generator->random);
 	uint64_t calls = 1 + (bits >> 8 >> (bits % 16 + 14) % 30);
 	profile_add_weight(generator->profile, context, WEIGHT_CALLS, calls);
-	profile_add_edge(generator->profile, parent ? profile_context(generator->profile, parent).function : 0, function, calls);
+	profile_add_edge(generator->profile,
+			 parent ? profile_context(generator->profile, parent).function : 0,
+			 function, calls);
 	generator->calls += calls;
 	size--;
 	for (uint32_t k = 0; size > 0 && k < SITES_PER_FUNCTION && depth < MAX_DEPTH; k++) {

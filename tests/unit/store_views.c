@@ -50,7 +50,8 @@ static uint32_t call(Profile *profile, uint32_t parent, uint32_t from, uint32_t 
 {
 	uint32_t context = profile_add_context(profile, parent, from, callee);
 	profile_add_weight(profile, context, WEIGHT_CALLS, calls);
-	profile_add_edge(profile, parent ? profile_context(profile, parent).function : 0, callee, calls);
+	profile_add_edge(profile, parent ? profile_context(profile, parent).function : 0, callee,
+			 calls);
 	return context;
 }
 

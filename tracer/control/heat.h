@@ -1,7 +1,9 @@
-/* Threads sample the events that they count the slow way, and the controller gives those sites stubs. */
+/* Threads sample the events that they count the slow way, and the controller gives those sites
+ * stubs. */
 #pragma once
 
 #include "tracer/control/recorder.h"
 
-/* Serves the oldest sample, whether the thread is running or not. Gives false if there is none to serve. */
+/* Serves the oldest sample, whether the thread is running or not. Gives false if there is none to
+ * serve. */
 bool heat_serve(Thread *thread);

@@ -13,6 +13,7 @@
 #include "tracer/engine/sampler.h"
 #include "tracer/engine/step.h"
 #include "tracer/failure.h"
+#include "tracer/space/inherit.h"
 
 #define LARGEST_STACK (UINT64_C(1) << 40)
 
@@ -184,7 +185,7 @@ static void equip_child(Thread *child, Thread *parent, const struct clone_args *
 		stack = (Range){ parent->block->block.stack_low, parent->block->block.stack_high };
 	if (!give_block(child, stack.high != 0 ? stack : stack_of(child)))
 		return;
-	if (on_parents_stack && !blocks_inherit(child->block, parent->block, sp))
+	if (on_parents_stack && !inherit_notes(child->block, parent->block, sp))
 		thread_lacks_memory(child);
 	if (on_parents_stack)
 		g_array_append_vals(child->handlers, parent->handlers->data, parent->handlers->len);

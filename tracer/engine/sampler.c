@@ -15,12 +15,6 @@ struct Sampler {
 	double user_seconds_before;
 };
 
-static bool takes_no_notes(const Settings *settings)
-{
-	return settings->skip && g_strv_contains((const char *const *)settings->skip, "*") &&
-	       !settings->alloc && !settings->blocks && settings->lines->len == 0;
-}
-
 long sampler_tick_microseconds(const Settings *settings)
 {
 	if (settings->sample_hz == 0)
@@ -32,7 +26,7 @@ long sampler_tick_microseconds(const Settings *settings)
 	if (clock < 0)
 		return period;
 	close(clock);
-	return takes_no_notes(settings) ? period * COPIES_KEPT / 3 : LONG_MAX;
+	return selection_is_empty(settings) ? period * COPIES_KEPT / 3 : LONG_MAX;
 }
 
 static double user_seconds(const Tracee *tracee)
@@ -49,7 +43,7 @@ void sampler_start(Thread *thread)
 		return;
 
 	Copier *copier =
-		takes_no_notes(settings_of(thread->recorder)) ? copier_open(tid, hertz) : NULL;
+		selection_is_empty(settings_of(thread->recorder)) ? copier_open(tid, hertz) : NULL;
 
 	thread->sampler = g_new(struct Sampler, 1);
 	*thread->sampler =

@@ -136,8 +136,7 @@ void stepper_stepped(Thread *thread)
 	if ((pc == stepper->pc && kind == INSTRUCTION_PLAIN) || thread->team->goal == GOAL_RELEASE)
 		return;
 	if (stepper->oracle)
-		oracle_check(stepper->oracle, thread,
-			     kind == INSTRUCTION_CALL || kind == INSTRUCTION_CALL_INDIRECT);
+		oracle_check(stepper->oracle, thread, instruction_is_call(&stepper->instruction));
 	arrive(thread, record_exit(thread, pc));
 }
 

@@ -9,6 +9,8 @@ enum {
 	/* The newest nodes are left alone: reading them would slow the thread that is counting
 	 * there. */
 	NODES_LEFT_ALONE = 2048,
+	/* Beyond this, a second copy of the tree would add much to the program's own memory. */
+	MOST_NODES_AHEAD = 1 << 22,
 	EDGE_BITS = 12,
 };
 
@@ -187,7 +189,7 @@ bool harvest_ahead(Harvest *harvest, Inventory *inventory, const Block *block)
 {
 	uint32_t end = harvest->known_count + NODES_AHEAD_AT_ONCE;
 
-	if (end + NODES_LEFT_ALONE > block->node_limit ||
+	if (end > MOST_NODES_AHEAD || end + NODES_LEFT_ALONE > block->node_limit ||
 	    end + NODES_LEFT_ALONE > count_nodes(harvest, block))
 		return false;
 
@@ -215,7 +217,7 @@ void harvest_block(Harvest *harvest, Inventory *inventory, const Block *block, u
 		harvest->taken =
 			grow_zeroed(harvest->taken, harvest->node_count, count, sizeof(uint64_t));
 	harvest->node_count = harvest->known_count = count;
-	for (uint32_t i = ROOT_NODE / NODE_WORDS + 1; i < count; i++) {
+	for (uint32_t i = FIRST_FREE_NODE; i < count; i++) {
 		uint64_t total = __atomic_load_n(&block->nodes[i].count, __ATOMIC_RELAXED);
 		uint64_t taken = harvest->taken ? harvest->taken[i] : 0;
 

@@ -179,6 +179,12 @@ static bool may_make_syscalls(const Module *module, const Function *function)
 	return bytes && memmem(bytes, MIN(available, function->size), "\x0f\x05", 2);
 }
 
+bool selection_is_empty(const Settings *settings)
+{
+	return settings->skip && g_strv_contains((const char *const *)settings->skip, "*") &&
+	       !settings->alloc && !settings->blocks && settings->lines->len == 0;
+}
+
 void selection_apply(Selection *selection, Module *module)
 {
 	const Settings *settings = selection->settings;
@@ -193,7 +199,7 @@ void selection_apply(Selection *selection, Module *module)
 		if (module->functions[i].kind == FUNCTION_ENTRY)
 			select_function(selection, module, &module->functions[i]);
 	}
-	if (binary_is_go(module->binary))
+	if (binary_is_go(module->binary) && !selection_is_empty(settings))
 		module->stack_freer = binary_function_named(module->binary, "runtime.stackfree");
 	if (module->stack_freer)
 		module_facts(module, module->stack_freer)->watch |= WATCH_NOTES;

@@ -14,6 +14,9 @@ typedef struct {
 void selection_init(Selection *selection, const Settings *settings);
 void selection_deinit(Selection *selection);
 
+/* Whether no function at all will take notes. */
+bool selection_is_empty(const Settings *settings);
+
 /* Fills in the module's facts and points. */
 void selection_apply(Selection *selection, Module *module);
 

@@ -8,7 +8,6 @@
 
 enum {
 	PAGE_BYTES = 4096,
-	HUGE_PAGE = 2 << 20,
 };
 
 /* A part of a core file. */

@@ -6,7 +6,7 @@
 /* Arms what is to be watched now, and has not been armed or prepared. */
 void arming_arm(Space *space, Mapping *mapping);
 void arming_disarm(Space *space, Mapping *mapping, const Function *function);
-/* Puts back the first byte of each function that was ever armed. Safe in a signal handler. */
+/* Puts back the first byte of each function that was ever armed. */
 void arming_undo(Space *space, Mapping *mapping);
 
 /* The function's first byte in the file. */

@@ -137,6 +137,12 @@ void assemble_branch(CodeBuffer *code, Condition condition, uint64_t target)
 	code_buffer_add_relative(code, target);
 }
 
+size_t assemble_open_branch(CodeBuffer *code, Condition condition)
+{
+	assemble_branch(code, condition, code_buffer_end(code) + INT16_MAX);
+	return code->bytes->len;
+}
+
 void assemble_align(CodeBuffer *code, uint64_t alignment)
 {
 	while (code_buffer_end(code) % alignment != 0)

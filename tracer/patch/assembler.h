@@ -7,6 +7,7 @@ typedef enum {
 	OP_ADD_LOAD = 0x03,
 	OP_SUBTRACT_LOAD = 0x2b,
 	OP_COMPARE = 0x39,
+	OP_TEST = 0x85,
 	OP_STORE = 0x89,
 	OP_LOAD = 0x8b,
 	OP_LOAD_ADDRESS = 0x8d,
@@ -62,6 +63,8 @@ void assemble_restore_flags(CodeBuffer *code, Operand place);
 void assemble_branch(CodeBuffer *code, Condition condition, uint64_t target);
 /* With int3s. */
 void assemble_align(CodeBuffer *code, uint64_t alignment);
+/* Gives the branch's end, for assemble_land(). */
+size_t assemble_open_branch(CodeBuffer *code, Condition condition);
 /* Makes the jump or branch that ends at this offset lead to the end of the code so far. */
 void assemble_land(CodeBuffer *code, size_t branch_end);
 

@@ -15,5 +15,5 @@ void edits_write_jump(Space *space, uint64_t address, uint64_t target);
 /* Makes the detour's instructions lead to its stub, or to its new one. */
 void edits_install(const Code *code, Detour *detour);
 
-/* Puts back every byte of the program's. Safe in a signal handler. */
+/* Puts back every byte of the program's. */
 void edits_undo_all(Space *space);

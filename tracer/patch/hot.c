@@ -96,7 +96,10 @@ static bool retarget_call(Space *space, HotStub stub, uint64_t return_address, u
 	if (moved_at(mapping, code_address(&code, call)))
 		return false;
 
+	/* A function pointer may lead elsewhere in between, and leave a note that fits this site.
+	 */
 	stub.takes_note =
+		by_slot ||
 		!module_facts(stub.callee_code.mapping->module, stub.callee_code.function)->is_leaf;
 
 	uint64_t address = hot_stub_write(space, mapping, &stub);
@@ -106,8 +109,11 @@ static bool retarget_call(Space *space, HotStub stub, uint64_t return_address, u
 
 	if (address == 0 || !window_claim(&code, call))
 		return false;
+	Moved *moved = moved_at(mapping, code_address(&code, call));
+
+	moved->callee = entry;
 	if (!by_slot)
-		memcpy(bytes, moved_at(mapping, code_address(&code, call))->bytes, call->length);
+		memcpy(bytes, moved->bytes, call->length);
 	memcpy(bytes + call->length - sizeof distance, &distance, sizeof distance);
 	edits_replace(space, code_address(&code, call), bytes, call->length);
 	return true;
@@ -158,7 +164,8 @@ static bool promote_jump(Space *space, StubEvent *event, const Outcome *outcome,
 	uint64_t slot = through && (through->flags & PLACE_SLOT) ? through->next : 0;
 
 	if (target != entry &&
-	    (slot == 0 || mappings_find(space, target) != mappings_find(space, event->origin)))
+	    (!holds(space, slot, entry) ||
+	     mappings_find(space, target) != mappings_find(space, event->origin)))
 		return false;
 	if (!is_direct)
 		stub.guards[stub.guard_count++] = (Guard){ at_gs(GS_TARGET), target };
@@ -199,45 +206,4 @@ void hot_promote(Space *space, StubEvent *event, const Outcome *outcome, uint64_
 		settled = promote_jump(space, event, outcome, target);
 	if (settled || places_count_request(space, site) > MOST_REQUESTS)
 		places_set_settled(space, site->key, true);
-}
-
-static bool within(Range range, uint64_t address)
-{
-	return address >= range.low && address <= range.high;
-}
-
-void hot_forget(Space *space, Range range)
-{
-	GHashTableIter iterator;
-	StubEvent *event;
-	void *address;
-
-	g_hash_table_iter_init(&iterator, space->events);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&event)) {
-		if (within(range, event->origin)) {
-			g_hash_table_iter_remove(&iterator);
-			continue;
-		}
-		for (uint32_t i = 0; i < event->guard_count; i++) {
-			if (!within(range, event->guarded[i]))
-				continue;
-			event->guard_count = 0;
-			event->head = event->start;
-			edits_retarget(space, event->hook, event->start);
-			places_set_settled(space, event->event.place, false);
-		}
-	}
-
-	Boundary *boundary;
-
-	g_hash_table_iter_init(&iterator, space->boundaries);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&boundary)) {
-		if (within(range, boundary->original))
-			g_hash_table_iter_remove(&iterator);
-	}
-	g_hash_table_iter_init(&iterator, space->rewritten);
-	while (g_hash_table_iter_next(&iterator, &address, NULL)) {
-		if (within(range, GPOINTER_TO_SIZE(address)))
-			g_hash_table_iter_remove(&iterator);
-	}
 }

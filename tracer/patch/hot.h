@@ -5,6 +5,3 @@
 
 /* `target` is where a jump was going. */
 void hot_promote(Space *space, StubEvent *event, const Outcome *outcome, uint64_t target);
-
-/* Unhooks the stubs that are for addresses which have been unmapped. */
-void hot_forget(Space *space, Range range);

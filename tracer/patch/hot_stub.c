@@ -13,9 +13,10 @@ enum {
 typedef struct {
 	const HotStub *stub;
 	CodeBuffer buffer;
-	Register notes, node;	 /* the two that it works with; one will do if it takes no note */
-	uint64_t miss, mismatch; /* where it goes if it cannot count, and if a guard fails */
-
+	Register notes, node; /* the two that it works with; one will do if it takes no note */
+	/* Where it goes if a guard fails, if it has the wrong node, and if it cannot count. */
+	uint64_t mismatch, next_in_chain, miss;
+	size_t retry; /* the end of the branch that goes back to try that next node */
 } Writer;
 
 bool hot_stub_can_count(const Place *site)
@@ -76,15 +77,15 @@ static Operand field(const Writer *writer, size_t offset)
 	return (Operand){ OPERAND_GS_WORDS, writer->node, (int64_t)(GS_NODES + offset) };
 }
 
-static void miss_unless(Writer *writer, size_t offset, uint32_t value)
+static void look_further_unless(Writer *writer, size_t offset, uint32_t value)
 {
 	assemble_compare_with(&writer->buffer, WORD_32, field(writer, offset), value);
-	assemble_branch(&writer->buffer, IF_NOT_EQUAL, writer->miss);
+	assemble_branch(&writer->buffer, IF_NOT_EQUAL, writer->next_in_chain);
 }
 
 /*
  * The hot path. It does what event_record() does when the caller's note is in the window and the
- * transition is at the front of its bucket, and else changes nothing. It needs no more checks,
+ * transition has been made before, and else changes nothing. It needs no more checks,
  * since:
  *
  *  - the site's function takes notes, so the note at its frame's slot is its own (notes.h);
@@ -98,18 +99,18 @@ static void write_count(Writer *writer)
 	const HotStub *stub = writer->stub;
 	CodeBuffer *code = &writer->buffer;
 	int64_t bucket = tree_bucket_distance(stub->site->site, stub->function) + 1;
-
 	uint32_t tag = tree_tag(stub->site->site, stub->function);
 
 	load_callers_note(writer);
 	assemble_negate(code, writer->node);
 	assemble(code, OP_LOAD, WORD_32, writer->node,
 		 (Operand){ OPERAND_GS_PAIRS, writer->node, -bucket * (int64_t)sizeof(NodeRef) });
+	assemble_land(code, writer->retry);
 	if (tag != 0) {
-		miss_unless(writer, offsetof(Node, tag), tag);
+		look_further_unless(writer, offsetof(Node, tag), tag);
 	} else {
-		miss_unless(writer, offsetof(Node, site), stub->site->site);
-		miss_unless(writer, offsetof(Node, function), stub->function);
+		look_further_unless(writer, offsetof(Node, site), stub->site->site);
+		look_further_unless(writer, offsetof(Node, function), stub->function);
 	}
 	assemble_increment(code, field(writer, offsetof(Node, count)));
 	if (!stub->takes_note)
@@ -184,8 +185,13 @@ static void write_ways_out(Writer *writer, bool saves_first)
 			code, (Operand){ OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)stub->otherwise });
 	else if (stub->guard_count > 0)
 		assemble_jump(code, stub->otherwise);
-	writer->miss = code_buffer_end(code);
 	if (stub->site) {
+		writer->next_in_chain = code_buffer_end(code);
+		assemble(code, OP_LOAD, WORD_32, writer->node,
+			 field(writer, offsetof(Node, chain)));
+		assemble(code, OP_TEST, WORD_32, writer->node, in_register(writer->node));
+		writer->retry = assemble_open_branch(code, IF_NOT_EQUAL);
+		writer->miss = code_buffer_end(code);
 		write_restore(writer);
 		assemble_jump(code, stub->slow);
 	}

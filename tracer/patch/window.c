@@ -25,12 +25,6 @@ typedef struct {
 	uint64_t room_end; /* past `last` if it is followed by padding */
 } Window;
 
-static bool is_call(const Instruction *instruction)
-{
-	return instruction->kind == INSTRUCTION_CALL ||
-	       instruction->kind == INSTRUCTION_CALL_INDIRECT;
-}
-
 static bool is_free(const Code *code, uint64_t address)
 {
 	return address >= code->mapping->low && address < code->mapping->high &&
@@ -60,7 +54,7 @@ static bool is_movable(const Code *code, const Instruction *instruction, Allowan
 	return instruction && !instruction->is_padding &&
 	       !moved_at(code->mapping, code_address(code, instruction)) &&
 	       (allowance >= ALLOW_CALLS ||
-		(!is_call(instruction) && instruction->kind != INSTRUCTION_SYSCALL));
+		(!instruction_is_call(instruction) && instruction->kind != INSTRUCTION_SYSCALL));
 }
 
 /* Whether `instruction` may come after another in a window. A return address never may. */
@@ -68,8 +62,9 @@ static bool may_follow(const Instruction *instruction, Allowance allowance)
 {
 	const Instruction *before = instruction - 1;
 
-	return !is_call(before) && (allowance == ALLOW_TARGETS ||
-				    (!instruction->is_target && instruction_falls_through(before)));
+	return !instruction_is_call(before) &&
+	       (allowance == ALLOW_TARGETS ||
+		(!instruction->is_target && instruction_falls_through(before)));
 }
 
 /* Adds later instructions, or else padding, until there is room. */
@@ -141,6 +136,7 @@ static bool claim(const Code *code, const Instruction *first, const Instruction 
 
 	for (const Instruction *instruction = first; instruction <= last; instruction++) {
 		moved[instruction - first].detour = detour;
+		moved[instruction - first].length = instruction->length;
 		if (!read_instruction(code, instruction, moved[instruction - first].bytes))
 			return false;
 	}

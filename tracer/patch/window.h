@@ -1,4 +1,5 @@
-/* Chooses the instructions that a detour moves, and the way into it. Nothing is written yet. */
+/* Chooses the instructions that a detour moves, and the way into it. That detour is not written
+ * yet. */
 #pragma once
 
 #include "tracer/patch/detour.h"

@@ -66,8 +66,9 @@ enum {
 	NODE_WORDS = sizeof(Node) / sizeof(uint64_t),
 	NO_NODE = 0,
 	ROOT_NODE = NODE_WORDS,
+	FIRST_FREE_NODE = 2, /* an index, not a NodeRef */
 	BUCKETS_PER_NODE = 2,
-	BUCKET_BITS = 13,
+	BUCKET_BITS = 10,
 	BUCKET_REACH = 1 << BUCKET_BITS,
 	REGION_SIZE = 1 << 17,
 	HOT_SAMPLES = 16,

@@ -73,7 +73,10 @@ static const Place *resolve_target(Block *block, uint64_t target, Outcome *outco
 {
 	const Place *to = host_place(block, place_key(target, PLACE_TARGET));
 
-	if (to && (to->flags & PLACE_SLOT) && host_read(block, to->next, &target))
+	/* A library's slot holds the executable's stub if that has taken the function's address. */
+	for (int stubs = 0;
+	     stubs < 2 && to && (to->flags & PLACE_SLOT) && host_read(block, to->next, &target);
+	     stubs++)
 		to = host_place(block, place_key(target, PLACE_TARGET));
 	if (to && to->next != 0 && !(to->flags & PLACE_SLOT))
 		outcome->next = to->next;

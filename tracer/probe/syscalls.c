@@ -11,7 +11,6 @@
 enum {
 	TRAP_SIGNAL = 5,
 	MASK_BLOCK = 0,
-	MASK_UNBLOCK = 1,
 	MASK_SET = 2,
 	ENABLE_SHADOW_STACK = 0x5001,
 };
@@ -97,14 +96,16 @@ static void note_signal_mask(Block *block, uint32_t how, uint64_t set_address, u
 {
 	uint64_t set;
 
-	if (set_address == 0 || set_size != sizeof set || !host_read(block, set_address, &set))
+	/* Libraries test whether an address can be read by passing it with no valid `how`. */
+	if (how > MASK_SET || set_address == 0 || set_size != sizeof set ||
+	    !host_read(block, set_address, &set))
 		return;
 
 	bool has_trap = set >> (TRAP_SIGNAL - 1) & 1;
 
 	if (how == MASK_SET)
 		block->header->trap_blocked = has_trap;
-	else if (has_trap && (how == MASK_BLOCK || how == MASK_UNBLOCK))
+	else if (has_trap)
 		block->header->trap_blocked = how == MASK_BLOCK;
 }
 

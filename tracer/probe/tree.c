@@ -12,7 +12,7 @@ static NodeRef *bucket_of(const Block *block, NodeRef parent, uint32_t site, uin
 	return (NodeRef *)block->header - 1 - first - tree_bucket_distance(site, function);
 }
 
-/* Moves what it finds to the front, which is the only place where stubs look. */
+/* Moves what it finds to the front, where stubs look first. */
 static inline NodeRef find(const Block *block, NodeRef parent, uint32_t site, uint32_t function)
 {
 	NodeRef *bucket = bucket_of(block, parent, site, function), *link = bucket;

@@ -126,7 +126,7 @@ static ThreadBlock *thread_block_new(Space *space)
 		.host = space,
 		.era = space->shared.local ? &((Shared *)space->shared.local)->era : &space->era,
 		.tree = space->blocks->len + 1,
-		.node_limit = ROOT_NODE / NODE_WORDS + 1,
+		.node_limit = FIRST_FREE_NODE,
 		.step_capacity = FIRST_STEPS,
 		.region_capacity = FIRST_REGIONS,
 		.depth = settings->depth,
@@ -168,6 +168,14 @@ void blocks_give_back(ThreadBlock *block)
 
 	if (block->profile_thread != 0 || block->is_discarded)
 		blocks_harvest(block, HARVEST_RUNNING);
+	/* Else each later thread would pay for harvesting this one's tree. Shared notes may lead
+	 * into it. */
+	if (block->profile_thread != 0 && g_hash_table_size(block->space->shared_regions) == 0) {
+		arena_clear(&block->space->arena, &block->extent, 0, layout.steps);
+		harvest_deinit(&block->harvest);
+		block->harvest = (Harvest){ 0 };
+		block->block.header->node_count = block->block.node_limit = FIRST_FREE_NODE;
+	}
 	block->profile_thread = 0;
 	block->is_discarded = false;
 	arena_clear(&block->space->arena, &block->extent, layout.regions,
@@ -260,7 +268,7 @@ void blocks_set_allowance(ThreadBlock *block, uint64_t nodes)
 	uint32_t limit = block->block.node_limit;
 
 	/* In steps, since huge pages take their memory at once. They are made a step ahead. */
-	nodes = MIN(nodes, MAX(limit / 16, MANY_NODES));
+	nodes = MIN(nodes, CLAMP(limit / 16, MANY_NODES, 8 * MANY_NODES));
 	block->block.node_limit = (uint32_t)MIN(limit + nodes, block->node_capacity);
 	use_huge_pages(block, limit,
 		       limit < MANY_NODES ? block->block.node_limit : limit + 2 * nodes);
@@ -274,79 +282,12 @@ uint32_t blocks_new_nodes(const ThreadBlock *block)
 	return CLAMP(count, harvested, block->block.node_limit) - harvested;
 }
 
-/* The same context in another tree. `copies` remembers the answers. */
-static NodeRef copy_context(Block *to, const Block *from, NodeRef context, GHashTable *copies)
-{
-	g_autoptr(GArray) path = g_array_new(false, false, sizeof(NodeRef));
-	NodeRef copy = NO_NODE;
-
-	for (NodeRef ref = context; ref > ROOT_NODE; ref = block_parent(from, ref)) {
-		if ((copy = GPOINTER_TO_UINT(g_hash_table_lookup(copies, KEY(ref)))) != NO_NODE)
-			break;
-		g_array_append_val(path, ref);
-	}
-	copy = copy != NO_NODE ? copy : ROOT_NODE;
-	for (guint i = path->len; i-- > 0 && copy != NO_NODE;) {
-		NodeRef ref = g_array_index(path, NodeRef, i);
-
-		copy = tree_own_child(to, copy, block_node(from, ref)->site,
-				      block_node(from, ref)->function);
-		g_hash_table_insert(copies, KEY(ref), KEY(copy));
-	}
-	return copy;
-}
-
-static bool supply_lack(ThreadBlock *block)
+bool blocks_supply_lack(ThreadBlock *block)
 {
 	if (!blocks_grow(block))
 		return false;
 	blocks_set_allowance(block, FIRST_NODES);
 	block->block.lack = LACKS_NOTHING;
-	return true;
-}
-
-static bool inherit_note(ThreadBlock *child, const Block *from, uint64_t slot, NodeRef context,
-			 GHashTable *copies)
-{
-	do {
-		NodeRef copy = copy_context(&child->block, from, context, copies);
-		Note *note = notes_at(&child->block, slot, true);
-
-		if (note && copy != NO_NODE) {
-			*note = notes_make(&child->block, slot, copy);
-			return true;
-		}
-	} while (supply_lack(child));
-	return false;
-}
-
-bool blocks_inherit(ThreadBlock *child, ThreadBlock *parent, uint64_t sp)
-{
-	g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);
-	const Block *from = &parent->block;
-	bool on_own_stack = notes_on_own_stack(from, sp);
-
-	child->block.lack = LACKS_NOTHING;
-
-	for (uint32_t i = 0; i < 2 * from->region_capacity; i++) {
-		Region region = from->regions[i];
-
-		if (region.number - 1 >= from->region_capacity)
-			continue;
-		for (uint64_t offset = 0; offset < REGION_SIZE; offset += sizeof(uint64_t)) {
-			uint64_t slot = region.low + offset;
-
-			/* The parent's vfork has taken its return address off the stack. */
-			if (on_own_stack && slot + 8 < sp && notes_on_own_stack(from, slot))
-				continue;
-
-			NodeRef note = *(NodeRef *)(from->notes +
-						    (region.number - 1) * REGION_SIZE + offset);
-
-			if (note != NO_NODE && !inherit_note(child, from, slot, note, copies))
-				return false;
-		}
-	}
 	return true;
 }
 
@@ -359,7 +300,7 @@ NodeRef blocks_walk(ThreadBlock *block, uint64_t pc, const Registers *registers)
 	do
 		context = tree_shown(&block->block, walk_context(&block->block, place, registers,
 								 registers->value[RSP]));
-	while (block->block.lack != LACKS_NOTHING && supply_lack(block));
+	while (block->block.lack != LACKS_NOTHING && blocks_supply_lack(block));
 	return context;
 }
 
@@ -369,7 +310,7 @@ bool blocks_add_sample(ThreadBlock *block, NodeRef context)
 
 	do
 		weight = tree_own_child(&block->block, context, 0, FUNCTION_SAMPLES);
-	while (block->block.lack != LACKS_NOTHING && supply_lack(block));
+	while (block->block.lack != LACKS_NOTHING && blocks_supply_lack(block));
 	block_node(&block->block, weight)->count += weight != NO_NODE;
 	return weight != NO_NODE;
 }

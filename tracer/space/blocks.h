@@ -21,13 +21,12 @@ ThreadBlock *blocks_take(Space *space, Range stack);
 void blocks_give_back(ThreadBlock *block);
 void thread_block_free(ThreadBlock *block);
 
-/* Copies the notes of the frames that a forked child shares with the thread at `sp`. */
-bool blocks_inherit(ThreadBlock *child, ThreadBlock *parent, uint64_t sp);
-
 /* Makes more of what the block lacks, which may move it. Sets errno on failure. */
 bool blocks_grow(ThreadBlock *block);
 /* Lets it have at most so many more nodes before it lacks them. */
 void blocks_set_allowance(ThreadBlock *block, uint64_t nodes);
+/* Both of those, where no limit on contexts applies. */
+bool blocks_supply_lack(ThreadBlock *block);
 /* The nodes that have been added since its last harvest. */
 uint32_t blocks_new_nodes(const ThreadBlock *block);
 

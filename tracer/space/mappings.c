@@ -1,7 +1,8 @@
 #include "tracer/space/mappings.h"
 
 #include "tracer/patch/arming.h"
-#include "tracer/patch/hot.h"
+#include "tracer/patch/detour.h"
+#include "tracer/patch/unmapped.h"
 #include "tracer/space/blocks.h"
 #include "tracer/space/generated.h"
 #include "tracer/space/module_files.h"
@@ -29,6 +30,9 @@ Mapping *mapping_copy(const Mapping *mapping)
 	Mapping *copy = g_memdup2(mapping, sizeof *mapping);
 
 	copy->states = g_memdup2(mapping->states, mapping->module->count);
+	/* A child learns places as it needs them. */
+	for (size_t i = 0; i < mapping->module->count; i++)
+		copy->states[i] &= ~STATE_SITES_KNOWN;
 	records_copy(copy->detours = records_new(), mapping->detours, sizeof(Detour));
 	records_copy(copy->moved = records_new(), mapping->moved, sizeof(Moved));
 	records_copy(copy->reserved = records_new(), mapping->reserved, 0);
@@ -152,7 +156,7 @@ void mappings_prune(Space *space, pid_t tid, Range replaced)
 
 		stub_memory_drop_mirror(space, mapping);
 		g_ptr_array_remove_index(space->mappings, i);
-		hot_forget(space, range);
+		unmapped_forget(space, range);
 		places_forget(space, range);
 	}
 }

@@ -51,7 +51,10 @@ static bool replace_table(Space *space, uint64_t size)
 	g_hash_table_iter_init(&iterator, space->places);
 	while (g_hash_table_iter_next(&iterator, NULL, &known))
 		write_place(space, &table, known);
-	/* The old one stays, as a thread may be in the middle of an event. */
+	/* The old one stays until the next time, as a thread may be in the middle of an event. */
+	if (space->old_place_table.local)
+		arena_clear(&space->arena, &space->old_place_table, 0, space->old_place_table.size);
+	space->old_place_table = space->place_table;
 	space->place_table = table;
 	__atomic_store_n((uint64_t *)&((Shared *)space->shared.local)->places, table.remote,
 			 __ATOMIC_RELEASE);
@@ -177,7 +180,7 @@ void places_learn_calls(Space *space, Mapping *mapping, const Function *function
 	     i++) {
 		const Instruction *call = &map->instructions[i];
 
-		if (call->kind == INSTRUCTION_CALL || call->kind == INSTRUCTION_CALL_INDIRECT) {
+		if (instruction_is_call(call)) {
 			uint64_t key =
 				place_key(instruction_end(call) + mapping->bias, PLACE_RETURN);
 			Place place = describe_site(space, mapping, key);

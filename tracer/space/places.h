@@ -6,7 +6,7 @@
 /* Sets errno on failure. */
 bool places_open_table(Space *space);
 
-/* Needs a thread in hand. The place lasts until its module is unmapped. */
+/* Needs a thread in hand. The place lasts until it is withdrawn or forgotten. */
 const Place *places_get(Space *space, uint64_t key);
 
 /* NULL if it has not been learned. */

@@ -7,26 +7,52 @@ enum {
 	REGIONS_AT_ONCE = 8,
 };
 
-/* While the process had one thread, that kept the notes of all stacks. */
-static void take_over_notes(Space *space, Note *notes, uint64_t low)
+/* Shares the block's private notes from `from` to the end of its region, but not those it will go
+ * on with. */
+static void take_over_notes(Block *block, Note *notes, uint64_t from)
 {
-	ThreadBlock *first = space->blocks->pdata[0];
-	Block *block = &first->block;
+	uint64_t end = from - from % REGION_SIZE + REGION_SIZE;
 
-	if (!notes_private(block, low, false) &&
-	    !notes_private(block, low + REGION_SIZE - 1, false))
+	if (!notes_private(block, from, false) && !notes_private(block, end - 1, false))
 		return;
-	for (size_t i = 0; i < REGION_SIZE / sizeof *notes; i++) {
-		uint64_t slot = low + i * sizeof *notes;
+	for (uint64_t slot = from - from % sizeof *notes; slot < end; slot += sizeof *notes) {
 		const Note *note =
 			notes_on_own_stack(block, slot) ? NULL : notes_private(block, slot, false);
 
 		if (note && note->context != NO_NODE)
-			notes[i] = (Note){ note->context, block->tree };
+			notes[slot % REGION_SIZE / sizeof *notes] =
+				(Note){ note->context, block->tree };
 	}
 }
 
-static Extent *add_region(Space *space, uint64_t number)
+/*
+ * A coroutine's stack may be an array in a frame of another thread, whose own stack must then end
+ * below it. That thread is running, so its window moves back only to a whole region of its own.
+ */
+static void share_part_of_stack(Block *owner, Note *notes, uint64_t slot)
+{
+	uint64_t low = slot - slot % REGION_SIZE;
+
+	owner->stack_high = MAX(low - (low - owner->region_anchor) % REGION_SIZE, owner->stack_low);
+	owner->header->block.stack_high = owner->stack_high;
+	owner->header->window_low = NO_WINDOW;
+	take_over_notes(owner, notes, slot);
+}
+
+static void fill_region(Space *space, Note *notes, uint64_t slot)
+{
+	for (guint i = 0; i < space->blocks->len; i++) {
+		Block *block = &((ThreadBlock *)space->blocks->pdata[i])->block;
+
+		if (block->trust == TRUST_OWN_STACK && notes_on_own_stack(block, slot))
+			share_part_of_stack(block, notes, slot);
+		/* While the process had one thread, that kept the notes of all stacks. */
+		else if (i == 0)
+			take_over_notes(block, notes, slot - slot % REGION_SIZE);
+	}
+}
+
+static Extent *add_region(Space *space, uint64_t slot)
 {
 	Extent *spare = &space->spare_regions;
 
@@ -39,8 +65,8 @@ static Extent *add_region(Space *space, uint64_t number)
 	spare->local += REGION_SIZE;
 	spare->remote += REGION_SIZE;
 	spare->size -= REGION_SIZE;
-	g_hash_table_insert(space->shared_regions, KEY(number), region);
-	take_over_notes(space, (Note *)region->local, number * REGION_SIZE);
+	g_hash_table_insert(space->shared_regions, KEY(slot / REGION_SIZE), region);
+	fill_region(space, (Note *)region->local, slot);
 	return region;
 }
 
@@ -50,7 +76,7 @@ Note *host_shared_note(Block *block, uint64_t slot)
 	uint64_t number = slot / REGION_SIZE;
 	Extent *region = g_hash_table_lookup(space->shared_regions, KEY(number));
 
-	if (!region && !(region = add_region(space, number))) {
+	if (!region && !(region = add_region(space, slot))) {
 		block->lack = LACKS_CONTROLLER;
 		return NULL;
 	}

@@ -68,7 +68,7 @@ typedef struct {
 	unsigned thread_count;
 
 	GHashTable *places;
-	Extent place_table;
+	Extent place_table, old_place_table;
 	uint32_t published_places;
 	struct Generated *generated;
 
@@ -90,7 +90,7 @@ void space_reserve(Space *space);
 /* Takes all of ours out of the address space. No thread may be in a stub. */
 void space_unmap(Space *space);
 
-/* The program's address for a part of the injected code. */
+/* Where the parts of the injected code lie within it. */
 const ImageIndex *image_index(void);
 bool space_in_image(const Space *space, uint64_t address);
 

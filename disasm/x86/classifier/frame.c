@@ -163,7 +163,8 @@ static bool execute(Frame *frame, const Meaning *meaning)
 	case X86_INS_MOV:
 	case X86_INS_MOVABS:
 		/* gcc aligns to 256 or 65536 by clearing the low part. */
-		if (first->reg == RSP && first->size <= sizeof(uint16_t) && second->kind == OPERAND_IMMEDIATE && second->value == 0)
+		if (first->reg == RSP && first->size <= sizeof(uint16_t) &&
+		    second->kind == OPERAND_IMMEDIATE && second->value == 0)
 			realign(frame);
 		else
 			write_operand(frame, first, right);

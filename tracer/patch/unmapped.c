@@ -1,0 +1,71 @@
+#include "tracer/patch/unmapped.h"
+
+#include "tracer/patch/edits.h"
+#include "tracer/space/places.h"
+
+typedef struct {
+	Space *space;
+	Range range;
+} Hole;
+
+static bool within(const Hole *hole, uint64_t address)
+{
+	return address >= hole->range.low && address <= hole->range.high;
+}
+
+/* Each of these says whether the record is to be removed. */
+static gboolean forget_event(void *key, void *record, void *hole)
+{
+	StubEvent *event = record;
+	Space *space = ((Hole *)hole)->space;
+
+	(void)key;
+	if (within(hole, event->origin))
+		return true;
+	for (uint32_t i = 0; i < event->guard_count; i++) {
+		if (!within(hole, event->guarded[i]))
+			continue;
+		event->guard_count = 0;
+		event->head = event->start;
+		edits_retarget(space, event->hook, event->start);
+		places_set_settled(space, event->event.place, false);
+	}
+	return false;
+}
+
+static gboolean forget_call(void *key, void *record, void *hole)
+{
+	const Moved *call = record;
+	Space *space = ((Hole *)hole)->space;
+
+	if (call->callee == 0 || !within(hole, call->callee))
+		return false;
+	edits_replace(space, GPOINTER_TO_SIZE(key), call->bytes, call->length);
+	places_set_settled(space, place_key(GPOINTER_TO_SIZE(key) + call->length, PLACE_RETURN),
+			   false);
+	return true;
+}
+
+static gboolean forget_boundary(void *key, void *boundary, void *hole)
+{
+	(void)key;
+	return within(hole, ((const Boundary *)boundary)->original);
+}
+
+static gboolean forget_address(void *key, void *unused, void *hole)
+{
+	(void)unused;
+	return within(hole, GPOINTER_TO_SIZE(key));
+}
+
+void unmapped_forget(Space *space, Range range)
+{
+	Hole hole = { space, range };
+
+	for (guint i = 0; i < space->mappings->len; i++)
+		g_hash_table_foreach_remove(((Mapping *)space->mappings->pdata[i])->moved,
+					    forget_call, &hole);
+	g_hash_table_foreach_remove(space->events, forget_event, &hole);
+	g_hash_table_foreach_remove(space->boundaries, forget_boundary, &hole);
+	g_hash_table_foreach_remove(space->rewritten, forget_address, &hole);
+}

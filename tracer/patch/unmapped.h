@@ -1,0 +1,8 @@
+/* Drops what stubs know of code that has been unmapped, as other code may come to the same address.
+ */
+#pragma once
+
+#include "tracer/space/space.h"
+
+/* The mapping has been taken off the space's list. */
+void unmapped_forget(Space *space, Range range);
