@@ -71,7 +71,7 @@ const Function *binary_function_at(const Binary *binary, uint64_t address);
  */
 const Function *binary_function_before(const Binary *binary, uint64_t address);
 /* The function that has this raw symbol among its names, or NULL. An IFUNC names none. */
-const Function *binary_function_named(Binary *binary, const char *symbol);
+const Function *binary_function_named(Binary *binary, const char *name);
 
 /* The name shown in stacks; a cold part has its owner's. Demangled on first use. */
 const char *binary_function_name(Binary *binary, const Function *function);

@@ -1,11 +1,11 @@
-/* The program in the manual's examples. Built with -DCAREFUL, it syncs each note and not just the
- * end. */
+/* The program in the manual's examples. Built with -DCAREFUL, it syncs after each note too.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define KEPT __attribute__((noinline))
+#define KEPT static __attribute__((noinline, noclone))
 
 KEPT void sync_file(FILE *file)
 {
@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 	}
 	FILE *file = tmpfile();
 	write_note(file, "title\n");
-	write_outline(file, argc > 1 ? atoi(argv[1]) : 2);
+	write_outline(file, argc > 1 ? (int)strtol(argv[1], NULL, 10) : 2);
 	sync_file(file);
 	return fclose(file) != 0;
 }

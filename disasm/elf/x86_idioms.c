@@ -122,7 +122,8 @@ bool idiom_is_straight(const ElfFile *file, uint64_t address, uint64_t end)
 /* Zeros decode as an addition to (%rax), and much text and noise as port input or output. */
 static bool is_implausible(Reader instruction)
 {
-	uint8_t opcode = instruction.next[0];
+	Reader rest = instruction;
+	uint8_t opcode = read_unsigned(&rest, 1);
 
 	return STARTS_WITH(instruction, "\0\0") || (opcode & 0xfc) == 0x6c ||
 	       (opcode & 0xf4) == 0xe4;
@@ -185,7 +186,8 @@ static bool grows_stack(Reader instruction)
 	if (STARTS_WITH(instruction, "\x48\x83\xec") || STARTS_WITH(instruction, "\x48\x81\xec"))
 		return true;
 	/* push, of a register that may need a prefix */
-	return (instruction.next[STARTS_WITH(instruction, "\x41")] & 0xf8) == 0x50;
+	read_bytes(&instruction, STARTS_WITH(instruction, "\x41"));
+	return (read_unsigned(&instruction, 1) & 0xf8) == 0x50;
 }
 
 Inside idiom_position(const ElfFile *file, uint64_t start, uint64_t address)

@@ -2,7 +2,7 @@
  */
 #include <elf.h>
 
-#include "tests/fuzz/binary.c"
+#include "tests/fuzz/binary.c" /* NOLINT(bugprone-suspicious-include): its checks are shared */
 #include "tests/unit/disasm_fixture.h"
 
 enum {

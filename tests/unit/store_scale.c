@@ -142,7 +142,7 @@ static int measure(uint32_t size, const char *path)
 int main(int argc, char **argv)
 {
 	if (argc == 3 && g_ascii_isdigit(argv[1][0]))
-		return measure(atoi(argv[1]), argv[2]);
+		return measure(strtoul(argv[1], NULL, 10), argv[2]);
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/scale/few-pages", test_few_pages);
 	g_test_add_func("/scale/three-levels", test_three_levels);

@@ -281,10 +281,8 @@ static void test_cost_follows_the_answer(void)
 		"SELECT * FROM contexts WHERE id = 50000",
 		"SELECT * FROM contexts WHERE parent = 50000",
 		"SELECT * FROM contexts WHERE function = 'leaf'",
-		"SELECT f.* FROM frames f JOIN contexts c ON c.id = f.context WHERE c.function = "
-		"'malloc'",
-		"SELECT f.* FROM contexts c JOIN frames f ON c.id = f.context WHERE c.function = "
-		"'malloc'",
+		"SELECT f.* FROM frames f JOIN contexts c ON id=context WHERE c.function='malloc'",
+		"SELECT f.* FROM contexts c JOIN frames f ON id=context WHERE c.function='malloc'",
 		"SELECT * FROM functions ORDER BY calls DESC LIMIT 3",
 		"SELECT * FROM edges ORDER BY calls DESC LIMIT 3",
 	};

@@ -144,6 +144,7 @@ typedef struct {
 	bool fold_recursion;
 } Block;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): whole cache lines */
 struct Header {
 	/* The region that stubs use: its lowest stack address, and the offset of its notes. */
 	uint64_t window_low, window_offset;

@@ -1,7 +1,7 @@
 /* A coroutine goes on in another thread, and comes back to its first thread or to a forked child.
  *
- * build: gcc -O2 -g -pthread -DSTORAGE=auto -DFORKS=0 $SRC -o $OUT
- * build: gcc -O2 -g -pthread -DSTORAGE=static -DFORKS=1 $SRC -o $OUT
+ * build: gcc -O2 -g -pthread $SRC -o $OUT
+ * build: gcc -O2 -g -pthread -DFORKS=1 $SRC -o $OUT
  * expect: task;second;pause_here;leaf N
  */
 #include <pthread.h>
@@ -11,6 +11,13 @@
 #include <unistd.h>
 
 #define NOINLINE __attribute__((noipa))
+
+#ifdef FORKS
+#define STORAGE static
+#else
+#define STORAGE
+#define FORKS 0
+#endif
 
 static ucontext_t home, coroutine;
 static volatile long sum, rounds;
