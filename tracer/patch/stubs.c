@@ -38,11 +38,13 @@ typedef struct {
 bool stubs_begin(Space *space, Mapping *mapping, CodeBuffer *buffer)
 {
 	*buffer = (CodeBuffer){ .address = stub_memory_next(space, mapping) };
-	if (buffer->address == 0)
-		return fail(&space->recording->error,
-			    "cannot map memory for probes near %s; raise the program's limits on "
-			    "memory (ulimit -v, ulimit -l)",
-			    binary_name(mapping->module->binary));
+	if (buffer->address == 0) {
+		fail(&space->recording->error,
+		     "cannot map memory for probes near %s; raise the program's limits on memory "
+		     "(ulimit -v, ulimit -l)",
+		     binary_name(mapping->module->binary));
+		return false;
+	}
 	buffer->bytes = g_byte_array_new();
 	return true;
 }
