@@ -130,7 +130,9 @@ static bool patch_piece(const Code *code, Detour *entry)
 			plan(code, instruction, WINDOW_UP_TO, detours);
 	}
 	for (guint i = 0; i < detours->len; i++) {
-		if (!stubs_build(code, detours->pdata[i]))
+		Detour *detour = detours->pdata[i];
+
+		if (!(detour == entry ? stubs_write : stubs_build)(code, detour))
 			return false;
 	}
 	retarget_exits(code);
@@ -161,18 +163,31 @@ static Detour *plan_entry(const Code *code)
 	return entry;
 }
 
-static void patch_function(Space *space, Mapping *mapping, const Function *owner,
-			   const Survey *survey)
+/* Gives the entry's detour, if it has one, which is yet to be installed. */
+static Detour *patch_function(Space *space, Mapping *mapping, const Function *owner,
+			      const Survey *survey)
 {
-	uint8_t *state = mapping_state(mapping, owner);
+	Code head = code_of(space, mapping, owner);
+	Detour *entry =
+		*mapping_state(mapping, owner) & STATE_NOTES_PATCHED ? plan_entry(&head) : NULL;
 
 	for (guint i = 0; i < survey->pieces->len; i++) {
 		Code code = code_of(space, mapping, survey->pieces->pdata[i]);
-		bool has_entry = code.function == owner && (*state & STATE_NOTES_PATCHED);
 
-		if (!patch_piece(&code, has_entry ? plan_entry(&code) : NULL))
-			break;
+		if (!patch_piece(&code, code.function == owner ? entry : NULL))
+			return NULL;
 	}
+	return entry;
+}
+
+/* Last of all: until now, a thread that comes has waited at the int3 and run nothing half patched.
+ */
+static void open_entry(Space *space, Mapping *mapping, const Function *owner, Detour *entry)
+{
+	Code head = code_of(space, mapping, owner);
+
+	if (entry)
+		stubs_install(&head, entry);
 	arming_disarm(space, mapping, owner);
 }
 
@@ -202,7 +217,7 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 	uint8_t *state = mapping_state(mapping, owner);
 	bool needs_notes = (*state & STATE_NOTING) && !(*state & STATE_NOTES_PATCHED);
 
-	if (!needs_notes && !(*state & STATE_ARMED))
+	if (!needs_notes && (*state & (STATE_ARMED | STATE_SYSCALLS_PATCHED)) != STATE_ARMED)
 		return;
 	if ((facts->watch & WATCH_START) && !space->recording->started)
 		return;
@@ -219,8 +234,9 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 
 	survey_function(&survey, mapping, owner);
 	facts->is_leaf = survey.is_leaf;
-	if (space->is_patched)
-		patch_function(space, mapping, owner, &survey);
+
+	Detour *entry = space->is_patched ? patch_function(space, mapping, owner, &survey) : NULL;
+
 	for (guint i = 0; needs_notes && i < pieces->len; i++) {
 		if (*mapping_state(mapping, pieces->pdata[i]) & STATE_SITES_KNOWN)
 			places_refresh(space, mapping, pieces->pdata[i]);
@@ -233,6 +249,7 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 		places_refresh(space, mapping, called_within->pdata[i]);
 	if (needs_notes && (settings->only || settings->skip))
 		silence_intruders(space, mapping, owner);
+	open_entry(space, mapping, owner, entry);
 }
 
 uint64_t prepare_tail_target(Space *space, Mapping *mapping, const Function *function)

@@ -359,7 +359,7 @@ static void write_stub(Writer *writer, Detour *detour)
 	detour->is_plain = writer->is_plain;
 }
 
-bool stubs_build(const Code *code, Detour *detour)
+bool stubs_write(const Code *code, Detour *detour)
 {
 	CodeBuffer buffer;
 	Writer writer = { .code = code, .buffer = &buffer };
@@ -374,12 +374,24 @@ bool stubs_build(const Code *code, Detour *detour)
 		return fail(&code->space->recording->error,
 			    "cannot move the instructions of %s; leave it out with --skip",
 			    binary_function_name(code->mapping->module->binary, code->function));
+	return true;
+}
+
+void stubs_install(const Code *code, Detour *detour)
+{
 	edits_install(code, detour);
 
 	StubEvent *entry = g_hash_table_lookup(code->space->events, KEY(detour->entry_event));
 
 	if (entry)
 		entry->hook = detour->hook;
+}
+
+bool stubs_build(const Code *code, Detour *detour)
+{
+	if (!stubs_write(code, detour))
+		return false;
+	stubs_install(code, detour);
 	return true;
 }
 

@@ -4,7 +4,11 @@
 #include "tracer/patch/assembler.h"
 #include "tracer/patch/detour.h"
 
-/* Writes a stub for the detour as things stand, and installs it. */
+/* Writes a stub for the detour as things stand. */
+bool stubs_write(const Code *code, Detour *detour);
+/* Makes the detour lead to the stub that was last written for it. */
+void stubs_install(const Code *code, Detour *detour);
+/* Both. */
 bool stubs_build(const Code *code, Detour *detour);
 
 /* Writes a stub that holds only the event of a jump, and makes the jump lead to it. */

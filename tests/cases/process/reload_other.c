@@ -1,6 +1,6 @@
 /* Two plug-ins of the same shape take turns at one address, under call sites that are hot.
  *
- * build: for p in one two; do gcc -O2 -g -DPLUGIN=$p -shared -fPIC $SRC -o $p.so; done; gcc -O2 -g $SRC -ldl -pthread -o $OUT
+ * build: gcc -O2 -g -DPLUGIN=one -shared -fPIC $SRC -o one.so && gcc -O2 -g -DPLUGIN=two -shared -fPIC $SRC -o two.so && gcc -O2 -g $SRC -ldl -pthread -o $OUT
  * scale: 20000
  * expect: main;use;one;back;leaf 3*N
  * expect: main;use;two;back;leaf 3*N
