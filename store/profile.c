@@ -1,5 +1,7 @@
 #include "store/profile_tables.h"
 
+#include "store/base/large.h"
+
 typedef struct {
 	uint32_t function, call;
 } LastCall;
@@ -171,7 +173,7 @@ const uint64_t *profile_weights(const Profile *profile, Weight weight)
 uint64_t *profile_sum_by(const Profile *profile, Weight weight, const uint32_t *keys,
 			 uint32_t highest_key)
 {
-	uint64_t *sums = g_new0(uint64_t, highest_key + 1);
+	uint64_t *sums = large_new0(uint64_t, highest_key + 1);
 	const uint64_t *weights = profile_weights(profile, weight);
 	for (uint32_t context = 1; weights && context <= profile->contexts.count; context++)
 		sums[keys[context]] += weights[context];

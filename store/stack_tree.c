@@ -1,5 +1,7 @@
 #include "store/stack_tree.h"
 
+#include "store/base/large.h"
+
 void stack_tree_init(StackTree *stacks, Rename *rename)
 {
 	tree_init(&stacks->tree);
@@ -33,8 +35,8 @@ static void append_label(CallLabels *calls, StackTree *stacks, const Profile *pr
 uint32_t *stack_tree_add(StackTree *stacks, const Profile *profile)
 {
 	g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	g_autofree uint32_t *ends = g_new0(uint32_t, profile->calls.count + 1);
-	g_autofree uint32_t *label_of = g_new0(uint32_t, strings_count(&profile->strings) + 1);
+	g_autofree uint32_t *ends = large_new0(uint32_t, profile->calls.count + 1);
+	g_autofree uint32_t *label_of = large_new0(uint32_t, strings_count(&profile->strings) + 1);
 	CallLabels calls = { labels, ends, label_of };
 	for (uint32_t id = 1; id <= profile->calls.count; id++) {
 		const CallRow *call = table_row(&profile->calls, id);
@@ -46,7 +48,7 @@ uint32_t *stack_tree_add(StackTree *stacks, const Profile *profile)
 		calls.ends[id] = labels->len;
 	}
 
-	uint32_t *node_of = g_new0(uint32_t, profile->contexts.count + 1);
+	uint32_t *node_of = large_new0(uint32_t, profile->contexts.count + 1);
 	for (uint32_t id = 1; id <= profile->contexts.count; id++) {
 		TreeNode context = profile->contexts.nodes[id];
 		uint32_t node = node_of[context.parent];

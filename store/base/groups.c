@@ -1,8 +1,10 @@
 #include "store/base/groups.h"
 
+#include "store/base/large.h"
+
 Groups groups_by_key(uint32_t count, uint32_t highest_key, GroupKey *key, const void *data)
 {
-	Groups groups = { g_new(uint32_t, count), g_new0(uint32_t, highest_key + 2) };
+	Groups groups = { large_new0(uint32_t, count), g_new0(uint32_t, highest_key + 2) };
 	for (uint32_t id = 1; id <= count; id++)
 		groups.starts[key(data, id)]++;
 	for (uint32_t k = 0; k <= highest_key; k++)

@@ -1,5 +1,7 @@
 #include "store/base/tree.h"
 
+#include "store/base/large.h"
+
 /*
  * Siblings form a digital search tree on the bits of their labels. Unlike a hash table, that
  * touches only memory near the parent, and unlike a list it stays fast with thousands of siblings.
@@ -31,8 +33,8 @@ uint32_t tree_child(Tree *tree, uint32_t parent, uint32_t label)
 	uint32_t node = *link = ++tree->count;
 	if (node == tree->capacity) {
 		tree->capacity *= 2;
-		tree->nodes = g_renew(TreeNode, tree->nodes, tree->capacity);
-		tree->links = g_renew(TreeLinks, tree->links, tree->capacity);
+		tree->nodes = large_renew(TreeNode, tree->nodes, tree->capacity);
+		tree->links = large_renew(TreeLinks, tree->links, tree->capacity);
 	}
 	tree->nodes[node] = (TreeNode){ parent, label };
 	tree->links[node] = (TreeLinks){ 0 };
@@ -46,7 +48,7 @@ void tree_freeze(Tree *tree)
 
 uint32_t *tree_depths(const Tree *tree)
 {
-	uint32_t *depths = g_new0(uint32_t, tree->count + 1);
+	uint32_t *depths = large_new0(uint32_t, tree->count + 1);
 	for (uint32_t node = 1; node <= tree->count; node++)
 		depths[node] = depths[tree->nodes[node].parent] + 1;
 	return depths;
@@ -62,7 +64,7 @@ uint64_t *tree_inclusive(const Tree *tree, const uint64_t *weights)
 
 uint32_t *tree_sizes(const Tree *tree)
 {
-	uint32_t *sizes = g_new0(uint32_t, tree->count + 1);
+	uint32_t *sizes = large_new0(uint32_t, tree->count + 1);
 	for (uint32_t node = tree->count; node > 0; node--)
 		sizes[tree->nodes[node].parent] += ++sizes[node];
 	return sizes;
@@ -70,8 +72,8 @@ uint32_t *tree_sizes(const Tree *tree)
 
 uint32_t *tree_preorder(const Tree *tree, const uint32_t *sizes)
 {
-	uint32_t *order = g_new(uint32_t, tree->count);
-	g_autofree uint32_t *next_child_at = g_new0(uint32_t, tree->count + 1);
+	uint32_t *order = large_new0(uint32_t, tree->count);
+	g_autofree uint32_t *next_child_at = large_new0(uint32_t, tree->count + 1);
 	for (uint32_t node = 1; node <= tree->count; node++) {
 		uint32_t *place = &next_child_at[tree->nodes[node].parent];
 		order[*place] = node;

@@ -1,5 +1,7 @@
 #include "store/write/stack_sums.h"
 
+#include "store/base/large.h"
+
 #include "store/stack_tree.h"
 
 static uint32_t *find_namesakes(const Profile *profile)
@@ -8,7 +10,7 @@ static uint32_t *find_namesakes(const Profile *profile)
 	stack_tree_init(&stacks, g_strdup);
 	uint32_t *namesakes = stack_tree_add(&stacks, profile);
 	tree_freeze(&stacks.tree);
-	g_autofree uint32_t *first_of_node = g_new0(uint32_t, stacks.tree.count + 1);
+	g_autofree uint32_t *first_of_node = large_new0(uint32_t, stacks.tree.count + 1);
 	for (uint32_t context = 1; context <= profile->contexts.count; context++) {
 		uint32_t *first = &first_of_node[namesakes[context]];
 		if (!*first)
@@ -20,14 +22,14 @@ static uint32_t *find_namesakes(const Profile *profile)
 
 static uint32_t *count_names(const Profile *profile)
 {
-	g_autofree uint32_t *inlined = g_new0(uint32_t, profile->calls.count + 1);
+	g_autofree uint32_t *inlined = large_new0(uint32_t, profile->calls.count + 1);
 	for (uint32_t id = 1; id <= profile->calls.count; id++) {
 		const CallRow *call = table_row(&profile->calls, id);
 		const FrameRow *frame = profile_machine_frame(profile, call->site);
 		while ((frame = profile_inner_frame(profile, frame)))
 			inlined[id]++;
 	}
-	uint32_t *depths = g_new0(uint32_t, profile->contexts.count + 1);
+	uint32_t *depths = large_new0(uint32_t, profile->contexts.count + 1);
 	for (uint32_t context = 1; context <= profile->contexts.count; context++) {
 		TreeNode node = profile->contexts.nodes[context];
 		depths[context] = depths[node.parent] + inlined[node.label] + 1;

@@ -202,7 +202,7 @@ static void activate(Team *team, Thread *in_hand)
 		furnish_and_arm(team, in_hand);
 	else
 		for (guint i = 0; i < space->mappings->len; i++)
-			arming_arm(space, space->mappings->pdata[i]);
+			arming_arm(space, space->mappings->pdata[i], false);
 	bool is_news = team->is_attaching && space->pid == team->recorder->root &&
 		       !settings_of(team->recorder)->quiet;
 

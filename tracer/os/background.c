@@ -17,6 +17,7 @@ GThreadPool *background_new(GFunc work)
 
 	/* Else its heap grows by a system call for every few pages. */
 	mallopt(M_TOP_PAD, 4 << 20);
+	mallopt(M_MMAP_THRESHOLD, 4 << 20);
 	/* The thread inherits the mask. Signals must reach the main thread, to end its wait. */
 	sigfillset(&all);
 	/* A crash of its own would not be caught while these were blocked. */

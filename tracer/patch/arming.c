@@ -1,5 +1,7 @@
 #include "tracer/patch/arming.h"
 
+#include <string.h>
+
 #include "tracer/patch/detour.h"
 #include "tracer/patch/prepare.h"
 #include "tracer/space/mappings.h"
@@ -12,6 +14,7 @@ enum {
 typedef struct {
 	const Space *space;
 	const Mapping *mapping;
+	bool is_as_in_file; /* so that it need not be read */
 	uint64_t low, high, last_change;
 	uint8_t bytes[BATCH_BYTES];
 } Batch;
@@ -33,7 +36,15 @@ static uint8_t *batch_byte(Batch *batch, uint64_t address)
 	if (batch->high == 0) {
 		uint64_t high = MIN(address + BATCH_BYTES, batch->mapping->high);
 
-		if (!memory_read(&batch->space->memory, address, batch->bytes, high - address)) {
+		size_t available = 0;
+		const uint8_t *file = binary_bytes(batch->mapping->module->binary,
+						   address - batch->mapping->bias, &available);
+
+		if (batch->is_as_in_file && file) {
+			high = MIN(high, address + available);
+			memcpy(batch->bytes, file, high - address);
+		} else if (!memory_read(&batch->space->memory, address, batch->bytes,
+					high - address)) {
 			high = address + 1;
 			if (!memory_read(&batch->space->memory, address, batch->bytes, 1))
 				return NULL;
@@ -45,8 +56,9 @@ static uint8_t *batch_byte(Batch *batch, uint64_t address)
 	return &batch->bytes[address - batch->low];
 }
 
-static void batch_init(Batch *batch, const Space *space, const Mapping *mapping)
+static void batch_init(Batch *batch, const Space *space, const Mapping *mapping, bool is_as_in_file)
 {
+	batch->is_as_in_file = is_as_in_file;
 	batch->space = space;
 	batch->mapping = mapping;
 	batch->low = batch->high = batch->last_change = 0;
@@ -77,13 +89,13 @@ static bool wants_trap(const Space *space, Mapping *mapping, const Function *fun
 	       ((watch & WATCH_START) && !space->recording->started);
 }
 
-void arming_arm(Space *space, Mapping *mapping)
+void arming_arm(Space *space, Mapping *mapping, bool is_just_mapped)
 {
 	const Module *module = mapping->module;
 	g_autoptr(GPtrArray) detoured = g_ptr_array_new();
 	Batch batch;
 
-	batch_init(&batch, space, mapping);
+	batch_init(&batch, space, mapping, is_just_mapped);
 	for (size_t i = 0; i < module->count; i++) {
 		const Function *function = &module->functions[i];
 		uint64_t entry = function->address + mapping->bias;
@@ -127,7 +139,7 @@ void arming_undo(Space *space, Mapping *mapping)
 	const Module *module = mapping->module;
 	Batch batch;
 
-	batch_init(&batch, space, mapping);
+	batch_init(&batch, space, mapping, false);
 	for (size_t i = 0; i < module->count; i++) {
 		const Function *function = &module->functions[i];
 		uint8_t *byte = *mapping_state(mapping, function) & STATE_WAS_ARMED

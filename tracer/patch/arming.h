@@ -4,7 +4,7 @@
 #include "tracer/space/space.h"
 
 /* Arms what is to be watched now, and has not been armed or prepared. */
-void arming_arm(Space *space, Mapping *mapping);
+void arming_arm(Space *space, Mapping *mapping, bool is_just_mapped);
 void arming_disarm(Space *space, Mapping *mapping, const Function *function);
 /* Puts back the first byte of each function that was ever armed. */
 void arming_undo(Space *space, Mapping *mapping);

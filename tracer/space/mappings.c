@@ -161,7 +161,8 @@ void mappings_prune(Space *space, pid_t tid, Range replaced)
 	}
 }
 
-static void add_segment(Space *space, Module *module, const Area *area, const Segment *segment)
+static void add_segment(Space *space, Module *module, const Area *area, const Segment *segment,
+			bool is_just_mapped)
 {
 	uint64_t bias = area->low - area->offset + segment->offset - segment->address;
 	Range range = { MAX(area->low, segment->address + bias),
@@ -184,7 +185,7 @@ static void add_segment(Space *space, Module *module, const Area *area, const Se
 	if (binary_is_go(module->binary) ||
 	    g_str_has_prefix(binary_name(module->binary), "_greenlet"))
 		blocks_distrust(space, module->stack_freer ? TRUST_WITHIN_ERA : TRUST_NO_STACK);
-	arming_arm(space, mapping);
+	arming_arm(space, mapping, is_just_mapped && mapping->low == range.low);
 }
 
 static bool overlaps_mapping(const Space *space, const Area *area)
@@ -195,13 +196,14 @@ static bool overlaps_mapping(const Space *space, const Area *area)
 	       ((const Mapping *)space->mappings->pdata[next])->low < area->high;
 }
 
-static void add_area(Space *space, Module *module, const Area *area)
+static void add_area(Space *space, pid_t tid, const Area *area, int fd)
 {
+	Module *module = module_files_open(space, tid, area, fd);
 	size_t count = 0;
 	const Segment *segments = module ? binary_segments(module->binary, &count) : NULL;
 
 	for (size_t i = 0; i < count; i++)
-		add_segment(space, module, area, &segments[i]);
+		add_segment(space, module, area, &segments[i], fd >= 0);
 }
 
 void mappings_sync(Space *space, pid_t tid, Range replaced)
@@ -214,7 +216,7 @@ void mappings_sync(Space *space, pid_t tid, Range replaced)
 		const Area *area = &g_array_index(areas, Area, i);
 
 		if (is_module_code(area) && !overlaps_mapping(space, area))
-			add_area(space, module_files_open(space, tid, area, -1), area);
+			add_area(space, tid, area, -1);
 	}
 	mappings_publish(space);
 }
@@ -229,6 +231,6 @@ void mappings_add(Space *space, pid_t tid, Range range, int fd, uint64_t offset)
 		mappings_sync(space, tid, range);
 		return;
 	}
-	add_area(space, module_files_open(space, tid, &area, fd), &area);
+	add_area(space, tid, &area, fd);
 	mappings_publish(space);
 }

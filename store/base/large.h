@@ -1,0 +1,11 @@
+/* Arrays with an element for each context. They are freed and resized like any other. */
+#pragma once
+
+#include <glib.h>
+
+/* Asks for huge pages if it is large, which saves most page faults and misses of the TLB. */
+void *large_advise(void *array, size_t size);
+
+#define large_new0(type, count) ((type *)large_advise(g_new0(type, count), sizeof(type) * (count)))
+#define large_renew(type, array, count)                                                            \
+	((type *)large_advise(g_renew(type, array, count), sizeof(type) * (count)))
