@@ -50,7 +50,8 @@ def bytes_in_use(pid: int) -> int:
                 if os.readlink(descriptor).startswith("/memfd:"):
                     status = descriptor.stat()
                     memfds[status.st_ino] = status.st_blocks * 512
-    return private + max(shared, sum(memfds.values()))
+    # Shares of a page do not add up when one of its processes ends between two readings.
+    return private + (sum(memfds.values()) or shared)
 
 
 def peak_megabytes(pid: int, ended: threading.Event) -> float:
