@@ -134,7 +134,9 @@ static bool await_interruptible(Recorder *recorder)
 		for (int waited = 0; mark != 0 && stuck_mark(tid) == mark; waited++) {
 			if (waited == QUIET_MILLISECONDS)
 				say("waiting for thread %d, which cannot be interrupted", tid);
-			relay_serve(recorder);
+			/* A brief wait, as in a fork, is not to be reported as stuck. */
+			if (waited >= QUIET_MILLISECONDS)
+				relay_serve(recorder);
 			if (recorder->is_stopping)
 				return false;
 			g_usleep(1000);
