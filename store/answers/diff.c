@@ -129,8 +129,8 @@ static uint32_t print_changes(Sink *sink, const Comparison *comparison, Change c
 
 static Database *open_complete(const char *path, Weight *by, GError **error)
 {
-	g_autoptr(Database) database = database_open(path, error);
-	if (!database || !subject_choose_weight(database, by, error))
+	g_autoptr(Database) database = subject_open(path, by, error);
+	if (!database)
 		return NULL;
 	if (!database->complete) {
 		store_fail(error,

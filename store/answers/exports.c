@@ -48,8 +48,8 @@ bool answer_export(const char *path, const Question *asked, ExportFormat format,
 		[EXPORT_HTML] = export_html,
 	};
 	Question question = *asked;
-	g_autoptr(Database) database = database_open(path, error);
-	if (!database || !subject_choose_weight(database, &question.by, error))
+	g_autoptr(Database) database = subject_open(path, &question.by, error);
+	if (!database)
 		return false;
 	g_autoptr(Sink) sink = sink_open(question.output, error);
 	if (!sink)

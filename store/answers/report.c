@@ -143,8 +143,8 @@ bool answer_report(const char *path, const Question *asked, const ReportOptions 
 		   GError **error)
 {
 	Question question = *asked;
-	g_autoptr(Database) database = database_open(path, error);
-	if (!database || !subject_choose_weight(database, &question.by, error))
+	g_autoptr(Database) database = subject_open(path, &question.by, error);
+	if (!database)
 		return false;
 	g_autoptr(Sink) sink = sink_open(question.output, error);
 	if (!sink)

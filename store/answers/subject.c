@@ -6,7 +6,7 @@
 #include "store/read/filter.h"
 #include "store/read/load.h"
 
-bool subject_choose_weight(const Database *database, Weight *by, GError **error)
+static bool choose_weight(const Database *database, Weight *by, GError **error)
 {
 	static const char *const remedies[WEIGHT_COUNT] = {
 		"choose another weight with --by",
@@ -19,6 +19,12 @@ bool subject_choose_weight(const Database *database, Weight *by, GError **error)
 	}
 	return database->totals[*by] || store_fail(error, "%s has no %s; %s", database->path,
 						   weight_names[*by], remedies[*by]);
+}
+
+Database *subject_open(const char *path, Weight *by, GError **error)
+{
+	g_autoptr(Database) database = database_open(path, error);
+	return database && choose_weight(database, by, error) ? g_steal_pointer(&database) : NULL;
 }
 
 Profile *subject_load(Database *database, const Question *question, GError **error)

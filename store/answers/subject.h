@@ -5,8 +5,8 @@
 #include "store/read/database.h"
 #include "store/stack_tree.h"
 
-/* Settles a weight that was left open, and refuses one that was not recorded. */
-bool subject_choose_weight(const Database *database, Weight *by, GError **error);
+/* Also settles a weight that was left open, and refuses one that was not recorded. */
+Database *subject_open(const char *path, Weight *by, GError **error);
 
 /* A frozen profile, after --hide and --only. */
 Profile *subject_load(Database *database, const Question *question, GError **error);
