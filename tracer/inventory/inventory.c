@@ -84,18 +84,6 @@ void inventory_init(Inventory *inventory, const Settings *settings)
 	inventory_function(inventory, FUNCTION_CUT)->name = g_strdup("[...]");
 }
 
-void inventory_deinit(Inventory *inventory)
-{
-	inventory_finish_reading(inventory);
-	selection_deinit(&inventory->selection);
-	g_array_unref(inventory->sites);
-	g_array_unref(inventory->functions);
-	g_hash_table_unref(inventory->generated);
-	g_hash_table_unref(inventory->files);
-	g_ptr_array_unref(inventory->modules);
-	profile_free(inventory->profile);
-}
-
 bool inventory_find_module(Inventory *inventory, const char *identity, Module **module)
 {
 	return g_hash_table_lookup_extended(inventory->files, identity, NULL, (void **)module);

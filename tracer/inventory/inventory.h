@@ -42,7 +42,6 @@ typedef struct {
 } Inventory;
 
 void inventory_init(Inventory *inventory, const Settings *settings);
-void inventory_deinit(Inventory *inventory);
 
 /* Whether a file has been seen, under a key that tells it from any other. `module` may be NULL. */
 bool inventory_find_module(Inventory *inventory, const char *identity, Module **module);

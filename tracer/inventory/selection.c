@@ -35,12 +35,6 @@ void selection_init(Selection *selection, const Settings *settings)
 				  .nearest_lines = g_new0(uint32_t, settings->lines->len) };
 }
 
-void selection_deinit(Selection *selection)
-{
-	g_free(selection->nearest_lines);
-	g_hash_table_unref(selection->matched);
-}
-
 static bool function_matches(Selection *selection, Module *module, const Function *function,
 			     char *const *globs)
 {

@@ -12,7 +12,6 @@ typedef struct {
 } Selection;
 
 void selection_init(Selection *selection, const Settings *settings);
-void selection_deinit(Selection *selection);
 
 /* Whether no function at all will take notes. */
 bool selection_is_empty(const Settings *settings);
