@@ -41,6 +41,11 @@ def children(pid: int) -> list[int]:
     return [int(word) for word in proc(pid, f"task/{pid}/children").split()]
 
 
+def child_named(pid: int, name: str) -> int:
+    """0 if there is none."""
+    return next((child for child in children(pid) if proc(child, "comm") == f"{name}\n"), 0)
+
+
 def tracers(pid: int) -> set[int]:
     return {int(field(tid, "TracerPid") or 0) for tid in threads(pid)} - {0}
 

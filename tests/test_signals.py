@@ -40,6 +40,23 @@ class Signals(live.TestCase):
         self.until((self.folder / "contexts.db").exists)
         self.check_each_arrives_once(front)
 
+    def test_a_stop_that_was_cancelled_is_not_passed_on(self) -> None:
+        self.build("signals.c")
+        # In a session of its own the group would be orphaned, and immune to SIGTSTP.
+        self.user = {"start_new_session": False, "preexec_fn": os.setpgrp}
+        front = self.launch("handle")
+        witness = self.until(lambda: live.child_named(front.pid, "signal-witness"))
+        for _ in range(20):
+            # So it is asked about the stop only when SIGCONT has erased its copy.
+            os.kill(witness, signal.SIGSTOP)
+            self.until(lambda: live.field(witness, "State") == "T")
+            os.killpg(front.pid, signal.SIGTSTP)
+            self.until(lambda: live.field(front.pid, "State") == "T")
+            os.killpg(front.pid, signal.SIGCONT)
+            os.kill(front.pid, LAST)
+            self.assertEqual(self.line(front.stdout), f"{LAST} 0")
+            self.assertEqual(self.ask(front, ""), "alive")
+
     def test_queued_signals_keep_their_order_and_values(self) -> None:
         self.build("signals.c")
         front = self.launch("handle")

@@ -69,6 +69,24 @@ static void send_again(pid_t pid, const siginfo_t *signal)
 		kill(pid, signal->si_signo);
 }
 
+/*
+ * A stop signal erases a pending SIGCONT, and the reverse. So if another has come since this one
+ * was taken, the witness may have lost its copy, and the newer one decides in any case.
+ */
+static bool is_overtaken(int signal)
+{
+	static const int job_control[] = { SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU };
+	bool is_one = false, has_newer = false;
+	sigset_t pending;
+
+	sigpending(&pending);
+	for (size_t i = 0; i < G_N_ELEMENTS(job_control); i++) {
+		is_one |= signal == job_control[i];
+		has_newer |= sigismember(&pending, job_control[i]) == 1;
+	}
+	return is_one && has_newer;
+}
+
 static void pass_on(const Front *front, const siginfo_t *signal)
 {
 	pid_t sender = signal->si_code <= 0 ? signal->si_pid : -1;
@@ -80,6 +98,8 @@ static void pass_on(const Front *front, const siginfo_t *signal)
 		/* Run alone it would have led this group, and could not have left it. */
 		if (getpgid(front->program) != getpgrp())
 			send_again(front->program, signal);
+	} else if (is_overtaken(signal->si_signo)) {
+		return;
 	} else if (sender == front->program) {
 		send_again(getppid(), signal);
 	} else if (sender != front->controller || signal->si_signo != SIGCONT) {
