@@ -1,6 +1,7 @@
 #include "tracer/control/idle.h"
 
 #include "tracer/control/heat.h"
+#include "tracer/engine/observer.h"
 #include "tracer/inventory/naming.h"
 
 enum {
@@ -10,20 +11,24 @@ enum {
 	PATIENCE = 8,
 };
 
+static bool name_contexts(Inventory *inventory, ThreadBlock *block)
+{
+	return block && !block->is_discarded &&
+	       harvest_ahead(&block->harvest, inventory, &block->block);
+}
+
 static bool work_for(Thread *thread)
 {
 	Recorder *recorder = thread->recorder;
 	Inventory *inventory = &recorder->recording.inventory;
-	ThreadBlock *block = thread->block;
 
 	if (!recorder->output)
 		return false;
 	if (!thread->tracee.is_stopped && !thread->tracee.lost && heat_serve(thread))
 		return true;
 	return !recorder->is_hurried && naming_is_ready(inventory) &&
-	       (naming_work_ahead(inventory) ||
-		(block && !block->is_discarded &&
-		 harvest_ahead(&block->harvest, inventory, &block->block)));
+	       (naming_work_ahead(inventory) || name_contexts(inventory, thread->block) ||
+		name_contexts(inventory, observer_block(thread->team)));
 }
 
 /* Takes turns, so that looking for work costs the same however many threads there are. */

@@ -16,15 +16,20 @@ void observer_follow(Thread *thread, Range changed)
 	mappings_sync(team->observer, thread->tracee.tid, changed);
 }
 
+ThreadBlock *observer_block(const Team *team)
+{
+	const Space *space = team->observer;
+
+	return space && space->blocks->len > 0 ? space->blocks->pdata[0] : NULL;
+}
+
 bool observer_record(Thread *thread, Copy *copy)
 {
 	Space *space = thread->team->observer;
+	ThreadBlock *block = observer_block(thread->team);
 
-	if (space->blocks->len == 0)
+	if (!block)
 		return false;
-
-	ThreadBlock *block = space->blocks->pdata[0];
-
 	space->injector.tracee = &thread->tracee;
 	space->memory.stack_copy = &copy->stack;
 
@@ -36,6 +41,8 @@ bool observer_record(Thread *thread, Copy *copy)
 
 void observer_harvest(const Team *team, HarvestMode mode)
 {
-	if (team->observer && team->observer->blocks->len > 0)
-		blocks_harvest(team->observer->blocks->pdata[0], mode);
+	ThreadBlock *block = observer_block(team);
+
+	if (block)
+		blocks_harvest(block, mode);
 }

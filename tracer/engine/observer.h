@@ -13,4 +13,6 @@ bool observer_record(Thread *thread, Copy *copy);
 /* The thread has mapped or unmapped code in that range. */
 void observer_follow(Thread *thread, Range changed);
 
+/* Where the samples are counted, or NULL. */
+ThreadBlock *observer_block(const Team *team);
 void observer_harvest(const Team *team, HarvestMode mode);

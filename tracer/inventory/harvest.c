@@ -6,9 +6,8 @@
 
 enum {
 	NODES_AHEAD_AT_ONCE = 128,
-	/* The newest nodes are left alone: reading them would slow the thread that is counting
-	 * there. */
-	NODES_LEFT_ALONE = 2048,
+	/* Looking for new nodes more often would slow the thread that is making them. */
+	MICROSECONDS_BETWEEN_LOOKS = 2000,
 	/* Beyond this, a second copy of the tree would add much to the program's own memory. */
 	MOST_NODES_AHEAD = 1 << 22,
 	EDGE_BITS = 12,
@@ -185,23 +184,41 @@ static uint32_t count_nodes(Harvest *harvest, const Block *block)
 	return count;
 }
 
+/* The context that harvesting this node will need, or NO_NODE. */
+static NodeRef weighed_by(const Reaper *reaper, NodeRef ref)
+{
+	const Node *node = block_node(reaper->block, ref);
+
+	/* Only a node that has been counted is sure to be finished. */
+	if (__atomic_load_n(&node->count, __ATOMIC_ACQUIRE) == 0)
+		return NO_NODE;
+	if (node->function == FUNCTION_SAMPLES)
+		return block_parent(reaper->block, ref);
+
+	NodeRef leads_to = node->context;
+
+	return inventory_is_counted(reaper->inventory, node->function) ? MIN(leads_to, ref)
+								       : NO_NODE;
+}
+
 bool harvest_ahead(Harvest *harvest, Inventory *inventory, const Block *block)
 {
-	uint32_t end = harvest->known_count + NODES_AHEAD_AT_ONCE;
+	if (harvest->known_count >= harvest->seen_count &&
+	    g_get_monotonic_time() >= harvest->next_look) {
+		harvest->seen_count = count_nodes(harvest, block);
+		harvest->next_look = g_get_monotonic_time() + MICROSECONDS_BETWEEN_LOOKS;
+	}
 
-	if (end > MOST_NODES_AHEAD || end + NODES_LEFT_ALONE > block->node_limit ||
-	    end + NODES_LEFT_ALONE > count_nodes(harvest, block))
+	uint32_t end = MIN(harvest->known_count + NODES_AHEAD_AT_ONCE, harvest->seen_count);
+
+	if (end <= harvest->known_count || end > MOST_NODES_AHEAD)
 		return false;
 
 	g_autoptr(GArray) path = g_array_new(false, false, sizeof(NodeRef));
 	Reaper reaper = { harvest, inventory, block, path, 0, NULL };
 
-	for (; harvest->known_count < end; harvest->known_count++) {
-		const Node node = block->nodes[harvest->known_count];
-
-		if (node.count != 0 && inventory_is_counted(inventory, node.function))
-			context_of(&reaper, MIN(node.context, harvest->known_count * NODE_WORDS));
-	}
+	for (; harvest->known_count < end; harvest->known_count++)
+		context_of(&reaper, weighed_by(&reaper, harvest->known_count * NODE_WORDS));
 	return true;
 }
 

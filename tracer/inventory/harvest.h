@@ -8,6 +8,8 @@
 typedef struct {
 	uint32_t node_count;
 	uint32_t known_count; /* the nodes whose contexts have been looked for, harvested or not */
+	uint32_t seen_count;  /* how many there were at the last look */
+	int64_t next_look;    /* microseconds */
 	uint32_t context_capacity;
 	uint32_t *contexts; /* by node: its context in the profile, or 0 if none is needed yet */
 	uint64_t *taken;    /* by node: the count so far, while the thread may still add to it */
