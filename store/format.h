@@ -1,6 +1,8 @@
 /* What marks a file as a ptstack database. The numbers are those that sql/schema.sql sets. */
 #pragma once
 
+#include <stdbool.h>
+
 enum {
 	FORMAT_APPLICATION_ID = 0x70747374,
 	FORMAT_VERSION = 1,
@@ -18,3 +20,9 @@ typedef enum {
 
 /* Looks at the file's header only, following links. Never blocks, and changes nothing. */
 FileKind format_identify(const char *path);
+
+/* ptstack never sets this mode, but a program that has had the database open may have. */
+bool format_is_in_wal_mode(const char *path);
+
+/* Whether a database in memory has pages of FORMAT_PAGE_SIZE usable bytes, and no auto-vacuum. */
+bool format_has_plain_pages(const void *image);

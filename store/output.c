@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 struct Output {
 	char *shown; /* as the user gave it */
@@ -84,6 +85,50 @@ void output_free(Output *output)
 	g_free(output);
 }
 
+/*
+ * SQLite pairs a journal with whichever file has the database's name, so one left by a program that
+ * edited the earlier database would be applied to the new one. With no `to` they are removed.
+ */
+static void move_journals(const char *from, const char *to)
+{
+	static const char *const suffixes[] = { "-journal", "-wal", "-shm" };
+	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+		g_autofree char *source = g_strconcat(from, suffixes[i], NULL);
+		g_autofree char *target = to ? g_strconcat(to, suffixes[i], NULL) : NULL;
+		if (!target)
+			unlink(source);
+		else if (rename(source, target) != 0)
+			unlink(target);
+	}
+}
+
+static bool move_database(const char *from, const char *to)
+{
+	if (rename(from, to) != 0)
+		return false;
+	move_journals(from, to);
+	return true;
+}
+
+/* Returns false with errno set. */
+static bool publish(const Output *output, Draft *draft, bool keep_old)
+{
+	if (!draft_seal(draft))
+		return false;
+	bool moved = keep_old && move_database(output->path, output->old_path);
+	/* Another recording to this path may have moved the earlier file already. */
+	if (keep_old && !moved && errno != ENOENT)
+		return false;
+	move_journals(output->path, NULL);
+	if (draft_publish(draft))
+		return true;
+	int cause = errno;
+	if (moved)
+		move_database(output->old_path, output->path);
+	errno = cause;
+	return false;
+}
+
 bool output_save(Output *output, Profile *profile, bool keep_old, GError **error)
 {
 	profile_freeze(profile);
@@ -111,7 +156,7 @@ bool output_save(Output *output, Profile *profile, bool keep_old, GError **error
 		return false;
 	if (cause)
 		return fail_to_write(output, cause, has_earlier, error);
-	if (!draft_publish(draft, keep_old && has_earlier ? output->old_path : NULL))
+	if (!publish(output, draft, keep_old && has_earlier))
 		return fail_to_write(output, errno, has_earlier, error);
 	g_free(output->summary);
 	output->summary = summary_text(output->shown, profile, totals);

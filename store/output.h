@@ -5,8 +5,7 @@
 
 typedef struct Output Output;
 
-/* Refuses a folder that cannot be written and a file that is no ptstack database. Changes nothing.
- */
+/* Refuses a folder that cannot be written, and a foreign file. Changes nothing. */
 Output *output_open(const char *path, GError **error);
 void output_free(Output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)

@@ -5,11 +5,12 @@ import random
 import resource
 import signal
 import sqlite3
+import sys
 import unittest
 from contextlib import closing
 
 from example import FIXTURE, ExampleCase
-from harness import OWN_FAILURE
+from harness import OWN_FAILURE, PTSTACK
 
 READERS = [["--report", "--tree"], ["--export", "pprof"], ["--merge", "-o", "sum.db"]]
 
@@ -65,8 +66,57 @@ class BadInput(ExampleCase):
             self.assertIn(result.returncode, (0, OWN_FAILURE), (attempt, result.stderr))
 
     def test_names_that_sqlite_would_interpret(self) -> None:
-        for name in ":memory:", "file:x?mode=rwc":
-            self.assertEqual(self.folded(self.variant(name, "")), self.folded())
+        for name in ":memory:", "file:x?mode=rwc", "%41 #\n\udcff":
+            self.variant(name, "")
+            for path in name, f"/{self.folder}/{name}":
+                self.assertEqual(self.folded(path), self.folded())
+
+
+class EditedElsewhere(ExampleCase):
+    WAL = "PRAGMA journal_mode = WAL; UPDATE run SET command = 'edited'"
+    UNFINISHED = """PRAGMA cache_size = 1; BEGIN; UPDATE run SET command = 'edited';
+                    UPDATE module SET path = zeroblob(100000)"""
+
+    def edit_and_die(self, script: str) -> None:
+        self.command(sys.executable, "-c", "import os, sqlite3, sys; "
+                     "held = sqlite3.connect('contexts.db'); held.executescript(sys.argv[1]); "
+                     "os._exit(0)", script)
+
+    def record_anew(self) -> None:
+        self.ptstack("--merge", FIXTURE, FIXTURE, "-o", "contexts.db")
+        self.assertEqual(self.value("PRAGMA integrity_check"), "ok")
+        self.assertEqual(self.query("SELECT command FROM runs"), [("./app input",)] * 2)
+
+    def test_vacuumed(self) -> None:
+        packed = self.variant("packed.db", "PRAGMA page_size = 512; PRAGMA auto_vacuum = FULL; "
+                                           "VACUUM; ANALYZE")
+        self.assertEqual(self.folded(packed), self.folded())
+
+    def test_reading_in_wal_mode_makes_no_files(self) -> None:
+        self.assertIn("edited", self.ptstack("--report", self.variant("wal.db", self.WAL)).stdout)
+        self.assertCountEqual(os.listdir(self.folder), ["contexts.db", "wal.db"])
+
+    def test_log_is_read_and_stays_with_its_database(self) -> None:
+        self.edit_and_die(self.WAL)
+        (self.folder / "link").symlink_to("contexts.db")
+        self.assertIn("edited", self.ptstack("--report", "link").stdout)
+        self.record_anew()
+        self.assertIn("edited", self.ptstack("--report", "contexts.db.old").stdout)
+        self.record_anew()
+        self.assertNotIn("edited", self.ptstack("--report", "contexts.db.old").stdout)
+
+    def test_log_of_a_deleted_database(self) -> None:
+        self.edit_and_die(self.WAL)
+        (self.folder / "contexts.db").unlink()
+        self.record_anew()
+
+    def test_unfinished_change(self) -> None:
+        self.edit_and_die(self.UNFINISHED)
+        self.refused("--report", saying="unfinished")
+        self.record_anew()
+        with closing(sqlite3.connect(self.folder / "contexts.db.old")) as connection:
+            self.assertEqual(connection.execute("SELECT command FROM runs").fetchall(),
+                             [("./app input",)])
 
 
 class BadOutput(ExampleCase):
@@ -91,6 +141,10 @@ class BadOutput(ExampleCase):
                      preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
         self.assertEqual((self.folder / "page.html").read_text(), "earlier")
         self.assertCountEqual(os.listdir(self.folder), ["contexts.db", "page.html"])
+
+    def test_appending_to_standard_output_by_name(self) -> None:
+        self.command("sh", "-c", 'echo earlier >log; "$0" --report -o /dev/stdout >>log', PTSTACK)
+        self.assertRegex((self.folder / "log").read_text(), r"\Aearlier\nDatabase")
 
     def test_export_never_replaces_a_database(self) -> None:
         self.refused("--export", "folded", "-o", "contexts.db", saying="is a database")

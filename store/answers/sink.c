@@ -29,10 +29,10 @@ static bool open_file(Sink *sink, GError **error)
 	g_autofree char *destination = draft_destination(sink->path);
 	bool is_special = g_file_test(sink->path, G_FILE_TEST_EXISTS) &&
 			  !g_file_test(sink->path, G_FILE_TEST_IS_REGULAR);
-	/* /dev/stdout may lead to a regular file, which its owner has open. */
+	/* /dev/stdout may lead to a regular file, which its owner may be appending to. */
 	if (is_special || g_str_has_prefix(sink->path, "/dev/std") ||
 	    g_str_has_prefix(sink->path, "/dev/fd/"))
-		sink->file = fopen(sink->path, "we");
+		sink->file = fopen(sink->path, "ae");
 	else if ((sink->draft = draft_new(destination)))
 		sink->file = fdopen(dup(sink->draft->fd), "w");
 	return sink->file || fail_to_write(sink, error);
@@ -72,7 +72,8 @@ bool sink_finish(Sink *sink, GError **error)
 	progress_clear();
 	if (fflush(sink->file) != 0 || ferror(sink->file))
 		return errno == EPIPE || fail_to_write(sink, error);
-	return !sink->draft || draft_publish(sink->draft, NULL) || fail_to_write(sink, error);
+	return !sink->draft || (draft_seal(sink->draft) && draft_publish(sink->draft)) ||
+	       fail_to_write(sink, error);
 }
 
 void sink_free(Sink *sink)

@@ -26,6 +26,11 @@ static void note_failure(Database *database)
 		store_fail(&database->failure,
 			   "%s is locked by another program; try again when that has finished",
 			   database->path);
+	else if (sqlite3_extended_errcode(database->sqlite) == SQLITE_READONLY_ROLLBACK)
+		store_fail(&database->failure,
+			   "another program left a change to %s unfinished; "
+			   "query it once in sqlite3, which undoes that",
+			   database->path);
 	else if (code == SQLITE_ERROR || code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
 		database_mark_damaged(database, message);
 	else
@@ -135,15 +140,30 @@ static void read_totals(Database *database)
 	}
 }
 
+/*
+ * Even to read a database in WAL mode, SQLite makes two files beside it, or fails if it cannot. But
+ * where there is no log, the file is whole and nobody has it open.
+ */
+static char *uri_of(const char *path)
+{
+	g_autofree char *destination = realpath(path, NULL);
+	g_autofree char *log = g_strconcat(destination ? destination : path, "-wal", NULL);
+	bool is_at_rest = format_is_in_wal_mode(path) && !g_file_test(log, G_FILE_TEST_EXISTS);
+	g_autofree char *escaped = g_uri_escape_string(path, NULL, FALSE);
+	/* With no folder before it, ":memory:" would have another meaning. */
+	return g_strdup_printf("file:%s%s?immutable=%d", g_path_is_absolute(path) ? "" : "./",
+			       escaped, is_at_rest);
+}
+
 Database *database_open(const char *path, GError **error)
 {
 	if (!check_kind(path, error))
 		return NULL;
 	g_autoptr(Database) database = g_new0(Database, 1);
 	database->path = g_strdup(path);
-	/* SQLite gives names such as "file:x" and ":memory:" other meanings. */
-	g_autofree char *literal = g_strconcat(g_path_is_absolute(path) ? "" : "./", path, NULL);
-	if (sqlite3_open_v2(literal, &database->sqlite, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX,
+	g_autofree char *uri = uri_of(path);
+	if (sqlite3_open_v2(uri, &database->sqlite,
+			    SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX,
 			    NULL) != SQLITE_OK)
 		note_failure(database);
 	sqlite3_busy_timeout(database->sqlite, LOCK_PATIENCE_MS);

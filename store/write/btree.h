@@ -16,7 +16,7 @@ typedef struct {
 	GThreadPool *writer; /* of a large file */
 } PageFile;
 
-/* Starts the file with the pages of a database that has no free pages and no auto-vacuum. */
+/* Starts the file with a database of which format_has_plain_pages() holds. */
 void page_file_begin(PageFile *file, int fd, const void *image, size_t size);
 
 /* Completes the header. Returns the errno of the first write that failed, or 0. */

@@ -2,6 +2,7 @@
 
 #include "store/base/error.h"
 #include "store/embedded.h"
+#include "store/format.h"
 
 #include <errno.h>
 #include <sqlite3.h>
@@ -187,6 +188,8 @@ bool catalog_init(Catalog *catalog, const Profile *profile, const FunctionTotals
 	Builder builder = { .profile = profile, .file_of = file_of };
 	check(&builder, sqlite3_open_v2(":memory:", &builder.db,
 					SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
+	/* Only the present file format has the short forms of 0 and 1 that the bulk tables use. */
+	sqlite3_db_config(builder.db, SQLITE_DBCONFIG_LEGACY_FILE_FORMAT, 0, NULL);
 	execute(&builder, "PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = NONE");
 	execute(&builder, embedded_schema);
 	execute(&builder, "BEGIN");
@@ -206,7 +209,8 @@ bool catalog_init(Catalog *catalog, const Profile *profile, const FunctionTotals
 	g_autofree char *failure = builder.failure;
 	if (failure || !catalog->image)
 		return store_fail(error, "%s", failure ? failure : g_strerror(ENOMEM));
-	return true;
+	return format_has_plain_pages(catalog->image) ||
+	       store_fail(error, "this SQLite has its own layout of pages, so link a stock one");
 }
 
 void catalog_deinit(Catalog *catalog)

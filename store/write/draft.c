@@ -60,27 +60,25 @@ void draft_free(Draft *draft)
 	g_free(draft);
 }
 
-bool draft_publish(Draft *draft, const char *old_path)
+bool draft_seal(Draft *draft)
 {
+	/* What was kept private stays so. */
+	struct stat earlier, own;
+	if (stat(draft->path, &earlier) == 0 && fstat(draft->fd, &own) == 0)
+		fchmod(draft->fd, own.st_mode & (earlier.st_mode | S_IRWXU));
 	if (fdatasync(draft->fd) != 0)
 		return false;
-	if (!draft->temporary) {
-		g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", draft->fd);
-		draft->temporary = temporary_name(draft->path);
-		if (linkat(AT_FDCWD, self, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) != 0)
-			return false;
-	}
-	/* Another recording to this path may have moved the earlier file already. */
-	bool moved = old_path && rename(draft->path, old_path) == 0;
-	if (old_path && !moved && errno != ENOENT)
+	if (draft->temporary)
+		return true;
+	g_autofree char *self = g_strdup_printf("/proc/self/fd/%d", draft->fd);
+	draft->temporary = temporary_name(draft->path);
+	return linkat(AT_FDCWD, self, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool draft_publish(Draft *draft)
+{
+	if (rename(draft->temporary, draft->path) != 0)
 		return false;
-	if (rename(draft->temporary, draft->path) != 0) {
-		int cause = errno;
-		if (moved)
-			rename(old_path, draft->path);
-		errno = cause;
-		return false;
-	}
 	g_clear_pointer(&draft->temporary, g_free);
 	return true;
 }

@@ -21,8 +21,11 @@ bool draft_may_replace(const char *path);
 /* These return NULL or false with errno set. While a draft lives, RLIMIT_FSIZE is only an error. */
 Draft *draft_new(const char *path);
 
-/* What is at the path moves to `old_path` first, unless that is NULL. */
-bool draft_publish(Draft *draft, const char *old_path);
+/* Puts the whole file on the disk, so that only a change of names is left to do. */
+bool draft_seal(Draft *draft);
+
+/* A sealed draft replaces what is at the path. */
+bool draft_publish(Draft *draft);
 
 /* A draft that was not published leaves nothing behind. */
 void draft_free(Draft *draft);

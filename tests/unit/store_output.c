@@ -145,6 +145,51 @@ static void test_umask(void)
 	g_assert_cmpuint(status.st_mode & 0777, ==, 0640);
 }
 
+static void test_stays_private(void)
+{
+	g_autofree char *path = scratch_path("a.db");
+	save(profile_of(1), path);
+	g_assert_cmpint(chmod(path, 0400), ==, 0);
+	save(profile_of(2), path);
+	struct stat status;
+	g_assert_cmpint(stat(path, &status), ==, 0);
+	g_assert_cmpuint(status.st_mode & 0777, ==, 0600);
+}
+
+static int reserved_bytes;
+
+/* Gives each connection what a SQLite that was built with other options would. */
+static int set_other_defaults(sqlite3 *db, G_GNUC_UNUSED char **error,
+			      G_GNUC_UNUSED const void *routines)
+{
+	sqlite3_db_config(db, SQLITE_DBCONFIG_LEGACY_FILE_FORMAT, 1, NULL);
+	sqlite3_file_control(db, "main", SQLITE_FCNTL_RESERVE_BYTES, &(int){ reserved_bytes });
+	return sqlite3_exec(db, "PRAGMA page_size = 1024; PRAGMA foreign_keys = ON", NULL, NULL,
+			    NULL);
+}
+
+static void test_other_builds_of_sqlite(void)
+{
+	enum {
+		SCHEMA_FORMAT_AT = 47
+	};
+	g_autofree char *path = scratch_path("a.db"), *bytes = NULL;
+	sqlite3_auto_extension((void (*)(void))set_other_defaults);
+	save(profile_of(1), path);
+
+	reserved_bytes = 8;
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Output) output = output_open(path, NULL);
+	g_autoptr(Profile) profile = profile_of(2);
+	g_assert_false(output_save(output, profile, true, &error));
+	sqlite3_reset_auto_extension();
+	assert_says(error, "*layout of pages*");
+	ASSERT_SOUND(path);
+	ASSERT_CALLS(path, 1);
+	g_assert_true(g_file_get_contents(path, &bytes, NULL, NULL));
+	g_assert_cmpint(bytes[SCHEMA_FORMAT_AT], ==, 4);
+}
+
 static void test_rival_recordings(void)
 {
 	enum {
@@ -177,6 +222,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/output/link-stays", test_link_stays);
 	g_test_add_func("/output/no-room", test_no_room);
 	g_test_add_func("/output/umask", test_umask);
+	g_test_add_func("/output/stays-private", test_stays_private);
+	g_test_add_func("/output/other-builds-of-sqlite", test_other_builds_of_sqlite);
 	g_test_add_func("/output/rival-recordings", test_rival_recordings);
 	return g_test_run();
 }
