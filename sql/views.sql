@@ -71,7 +71,7 @@ FROM function f
 WHERE f.contexts > 0;
 
 -- One definition can be compiled many times, as a clone or into several test programs. It is reached
--- if any copy is.
+-- if any copy is. With no debug information, only their symbols tell that f.part.0 is of f.
 CREATE VIEW unreached AS
 SELECT f.name AS function, (SELECT name FROM module WHERE id = f.module) AS module,
        (SELECT path FROM file WHERE id = f.file) AS file, f.line, f.inlined, f.symbol
@@ -79,7 +79,10 @@ FROM function f
 WHERE f.watched AND f.contexts = 0
   AND NOT EXISTS (SELECT 1 FROM function copy
                   WHERE copy.contexts > 0 AND copy.name = f.name
-                    AND copy.file = f.file AND copy.line = f.line);
+                    AND (copy.file = f.file AND copy.line = f.line
+                         OR f.file IS NULL AND copy.module = f.module AND copy.symbol != f.symbol
+                            AND substr(copy.symbol || '.', 1, instr(copy.symbol || '.', '.'))
+                                = substr(f.symbol || '.', 1, instr(f.symbol || '.', '.'))));
 
 CREATE VIEW skipped AS
 SELECT function, module, reason FROM skip;

@@ -12,8 +12,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
 
 /*
  * Replaces the file at the path. With `keep_old`, an earlier database there becomes PATH.old. On
- * failure both are as they were, and the error says so. Afterwards the profile can only be freed,
- * so a recording that goes on saves from a forked copy.
+ * failure both are as they were, and the error says so. Afterwards nothing can be added to the
+ * profile, so a recording that goes on saves from a forked copy.
  */
 bool output_save(Output *output, Profile *profile, bool keep_old, GError **error);
 

@@ -36,6 +36,21 @@ class Diff(ExampleCase):
             with self.subTest(old=old, new=new, options=options):
                 self.diff(f"{old}.db", f"{new}.db", *options.split(), status=status)
 
+    def test_growth_by_just_the_factor(self) -> None:
+        calls = "UPDATE context SET calls = {} WHERE id = 6"
+        self.diff(self.variant("old.db", calls.format(10)),
+                  self.variant("new.db", calls.format(11)), "--fail-on=growth=1.1x", status=1)
+
+    def test_a_run_with_no_calls(self) -> None:
+        none = self.variant("none.db", "UPDATE function SET calls = 0; "
+                                       "UPDATE context SET calls = 0")
+        for by in [], ["--by=calls"]:
+            self.assertIn("0 -> 5000000054 calls", self.diff(none, "contexts.db", *by, status=1))
+
+    def test_says_when_nothing_was_compared(self) -> None:
+        self.assertIn("No stack of either run",
+                      self.diff("contexts.db", "contexts.db", "--only=lead", status=0))
+
     def test_what_a_rebuild_renames(self) -> None:
         for old, new, status in [
             ("f::{lambda(int)#1}::operator()", "f::{lambda(int)#12}::operator()", 0),
@@ -67,6 +82,12 @@ class Merge(ExampleCase):
         self.assertEqual(self.stacks("malloc"), {"main;walk;fill;std::copy;malloc": 6 * 256})
         self.assertEqual(self.value("SELECT count(*) FROM runs"), 256)
         self.assertEqual(self.value("SELECT count(*) FROM runs", database="contexts.db.old"), 1)
+
+    def test_says_when_a_run_is_counted_twice(self) -> None:
+        later = self.variant("later.db", "UPDATE run SET started = started + 1")
+        words = ["--merge", "contexts.db", later, "-o", "sum.db"]
+        self.assertNotIn("distinct", self.ptstack(*words).stderr)
+        self.assertIn("2 of the 4 runs", self.ptstack(*words, "sum.db").stderr)
 
     def test_refuses_other_folding(self) -> None:
         for column, option in ("depth", "--depth"), ("fold_recursion", "--fold-recursion"):

@@ -70,6 +70,10 @@ class Callgrind(ExampleCase):
         self.assertIn(f" 7 0 0 src/app.c:{ODD}", own)
         self.assertIn(" 16 6000000000 10 src/app.c:walk", self.annotate("--inclusive=yes"))
 
+    def test_an_overload_adds_no_cost_to_its_namesake(self) -> None:
+        self.variant("contexts.db", "UPDATE function SET name = 'walk' WHERE name = 'leaf'")
+        self.assertIn("5000000053 6000000000 100 src/app.c:walk", self.annotate("--inclusive=yes"))
+
     def test_annotates_the_source_of_a_real_run(self) -> None:
         self.compile((ROOT / "docs/notes.c").read_text())
         for options in [], ["--only", "write_note"]:
@@ -77,6 +81,8 @@ class Callgrind(ExampleCase):
             text = self.annotate()
             self.assertIn(f"{self.value('SELECT sum(calls) FROM functions')} PROGRAM TOTALS", text)
             self.assertRegex(text, r'write_note\(file, "title\\n"\);\n.* => .*:write_note \(1x\)')
+            listed = self.annotate("--inclusive=yes", "--auto=no")
+            self.assertEqual(listed.count("program.c:write_note"), 1)
 
 
 @needs("chromium")

@@ -68,6 +68,19 @@ class Report(ExampleCase):
         self.assertEqual(self.section("Paths through", "--callees", "fill"),
                          ["6 100.0% main;walk;fill;std::copy;malloc"])
 
+    def test_callers_of_what_has_no_weight_of_its_own(self) -> None:
+        self.assertEqual(self.section("Paths to fill: 6 calls in its callees", "--callers", "fill"),
+                         ["6 100.0% main;walk;fill"])
+        self.assertEqual(self.section("Paths to", "--callers", "walk", "--by", "bytes"),
+                         ["6000000000 100.0% main;walk"])
+
+    def test_summary_of_many_folded_runs(self) -> None:
+        folded = self.variant("folded.db", "UPDATE run SET fold_recursion = 1, options = ''")
+        self.ptstack("--merge", *[folded] * 6, "-o", "contexts.db")
+        self.assertRegex(self.ptstack("--report").stdout,
+                         r"\n(Run +./app input \(1.50 s, probe engine, exit status 3\)\n){4}"
+                         r"Run +and 2 more\n(.*\n)+Note +a recursive call")
+
     def test_callers_in_a_part_of_a_large_tree(self) -> None:
         large = self.variant("large.db", """
             WITH RECURSIVE n (id) AS (SELECT 10 UNION ALL SELECT id + 1 FROM n WHERE id < 1000)
@@ -107,6 +120,11 @@ class Filters(ExampleCase):
         self.assertEqual(self.folded("--hide", "walk", "--hide", "[signal]"),
                          {"main": 1, "main;leaf": 5_000_000_034, f"main;leaf;{ODD}": 7,
                           "main;fill;std::copy;malloc": 6})
+
+    def test_a_marker_is_no_pattern(self) -> None:
+        short = self.variant("short.db", "UPDATE function SET name = 'a' WHERE name = 'walk'")
+        self.assertIn("main;a;a", self.folded(short, "--hide", "[signal]"))
+        self.assertNotIn("main;a;a", self.folded(short, "--hide", "[ab]"))
 
     def test_hidden_bytes_go_to_the_caller(self) -> None:
         for hidden, stack in [

@@ -35,6 +35,24 @@ static uint32_t line_of_call(const Profile *profile, uint32_t caller, uint32_t s
 	return frame->line && frame->file == function->file ? frame->line : function->line;
 }
 
+static uint32_t file_of(const FunctionRow *function)
+{
+	return function->line ? function->file : 0;
+}
+
+/* By function, a number that overloads and clones share: readers go by name and file alone. */
+static uint32_t *number_as_shown(const Profile *profile)
+{
+	uint32_t *numbers = g_new0(uint32_t, profile->functions.count + 1);
+	g_auto(Table) shown;
+	table_init(&shown, sizeof(uint32_t[2]), sizeof(uint32_t[2]));
+	for (uint32_t id = 1; id <= profile->functions.count; id++) {
+		const FunctionRow *function = profile_function(profile, id);
+		numbers[id] = table_add(&shown, (uint32_t[]){ function->name, file_of(function) });
+	}
+	return numbers;
+}
+
 /*
  * Readers add up the arcs into a function to get its inclusive cost. So a recursive call, whose
  * cost the outer call has already, adds to the count of its arc only.
@@ -49,26 +67,25 @@ static void sum_arcs(const Profile *profile, Table *arcs)
 	const uint64_t *calls = profile_weights(profile, WEIGHT_CALLS);
 	g_autofree uint32_t *sizes = tree_sizes(tree);
 	g_autofree uint32_t *order = tree_preorder(tree, sizes);
+	g_autofree uint32_t *shown_as = number_as_shown(profile);
 	g_autofree uint32_t *active_until = g_new0(uint32_t, profile->functions.count + 1);
 
 	for (uint32_t i = 0; i < tree->count; i++) {
 		progress_show("summing", i, tree->count);
 		uint32_t id = order[i];
 		ProfileContext context = profile_context(profile, id);
-		bool is_outermost = i >= active_until[context.function];
+		bool is_outermost = i >= active_until[shown_as[context.function]];
 		if (is_outermost)
-			active_until[context.function] = i + sizes[id];
+			active_until[shown_as[context.function]] = i + sizes[id];
 		bool has_weight = false;
 		for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
 			has_weight |= inclusive[weight] && inclusive[weight][id];
 		if (!context.parent || !has_weight)
 			continue;
 		uint32_t caller = profile_call(profile, context.parent)->function;
-		Arc key = { caller,
-			    line_of_call(profile, caller, context.site),
-			    context.function,
-			    0,
-			    { 0 } };
+		Arc key = { .caller = caller,
+			    .line = line_of_call(profile, caller, context.site),
+			    .callee = context.function };
 		Arc *arc = table_row(arcs, table_add(arcs, &key));
 		arc->calls += calls ? calls[id] : 0;
 		for (Weight weight = 0; is_outermost && weight < WEIGHT_COUNT; weight++)
@@ -80,10 +97,9 @@ static void sum_arcs(const Profile *profile, Table *arcs)
 }
 
 /* A name is spelled once, and known by its number from then on. */
-static void print_name(Callgrind *out, const char *prefix, const char *key, NameKind kind,
-		       uint32_t string)
+static void print_name(Callgrind *out, const char *key, NameKind kind, uint32_t string)
 {
-	fprintf(out->file, "%s%s=(%u)", prefix, key, string + 1);
+	fprintf(out->file, "%s=(%u)", key, string + 1);
 	if (!(out->spelled[string] & 1 << kind)) {
 		const char *name = profile_text(out->profile, string);
 		g_autofree char *printable = text_printable(name && *name ? name : "???");
@@ -91,17 +107,6 @@ static void print_name(Callgrind *out, const char *prefix, const char *key, Name
 		out->spelled[string] |= 1 << kind;
 	}
 	fputc('\n', out->file);
-}
-
-static void print_function(Callgrind *out, uint32_t id, bool is_callee)
-{
-	const FunctionRow *function = profile_function(out->profile, id);
-	const char *prefix = is_callee ? "c" : "";
-	print_name(out, prefix, "ob", NAME_OF_MODULE,
-		   profile_module(out->profile, function->module)->path);
-	print_name(out, prefix, is_callee ? "fi" : "fl", NAME_OF_FILE,
-		   function->line ? function->file : 0);
-	print_name(out, prefix, "fn", NAME_OF_FUNCTION, function->name);
 }
 
 static void print_costs(Callgrind *out, const uint64_t *weights)
@@ -124,12 +129,27 @@ static void print_header(Callgrind *out)
 	print_costs(out, out->profile->totals);
 }
 
+static void print_function(Callgrind *out, uint32_t id, const uint64_t *weights)
+{
+	const FunctionRow *function = profile_function(out->profile, id);
+	fputc('\n', out->file);
+	print_name(out, "ob", NAME_OF_MODULE, profile_module(out->profile, function->module)->path);
+	print_name(out, "fl", NAME_OF_FILE, file_of(function));
+	print_name(out, "fn", NAME_OF_FUNCTION, function->name);
+	fprintf(out->file, "%u", function->line);
+	print_costs(out, weights);
+}
+
 static void print_arc(Callgrind *out, const Arc *arc)
 {
-	print_function(out, arc->callee, true);
+	const FunctionRow *callee = profile_function(out->profile, arc->callee);
+	print_name(out, "cob", NAME_OF_MODULE, profile_module(out->profile, callee->module)->path);
+	/* callgrind_annotate shortens the paths of fl= but not of cfi=, and lists both. */
+	if (file_of(callee) != file_of(profile_function(out->profile, arc->caller)))
+		print_name(out, "cfi", NAME_OF_FILE, file_of(callee));
+	print_name(out, "cfn", NAME_OF_FUNCTION, callee->name);
 	/* After a count of 0, readers would take the callee's cost for the caller's own. */
-	fprintf(out->file, "calls=%" PRIu64 " %u\n%u", MAX(arc->calls, 1),
-		profile_function(out->profile, arc->callee)->line, arc->line);
+	fprintf(out->file, "calls=%" PRIu64 " %u\n%u", MAX(arc->calls, 1), callee->line, arc->line);
 	print_costs(out, arc->inclusive);
 }
 
@@ -154,10 +174,7 @@ void export_callgrind(FILE *file, const Profile *profile, Weight by)
 	for (uint32_t id = 1; id <= profile->functions.count && !ferror(file); id++) {
 		if (!totals[id].contexts)
 			continue;
-		fputc('\n', file);
-		print_function(&out, id, false);
-		fprintf(file, "%u", profile_function(profile, id)->line);
-		print_costs(&out, totals[id].weights);
+		print_function(&out, id, totals[id].weights);
 		for (uint32_t i = by_caller.starts[id]; i < by_caller.starts[id + 1]; i++)
 			print_arc(&out, table_row(&arcs, by_caller.members[i]));
 	}

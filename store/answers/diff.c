@@ -73,8 +73,9 @@ static Change classify(uint64_t before, uint64_t after, const DiffOptions *optio
 		return CHANGE_NONE;
 	if (!before || !after)
 		return before ? CHANGE_GONE : CHANGE_NEW;
+	/* The quotient is rounded as the factor was: 11 is 1.1 times 10. */
 	bool grown = options->on_growth && after > before &&
-		     after >= (long double)before * options->on_growth;
+		     (double)after / (double)before >= options->on_growth;
 	return grown ? CHANGE_GROWN : CHANGE_OTHER;
 }
 
@@ -127,12 +128,10 @@ static uint32_t print_changes(Sink *sink, const Comparison *comparison, Change c
 	return count;
 }
 
-static Database *open_complete(const char *path, Weight *by, GError **error)
+static Database *open_complete(const char *path, GError **error)
 {
-	g_autoptr(Database) database = subject_open(path, by, error);
-	if (!database)
-		return NULL;
-	if (!database->complete) {
+	g_autoptr(Database) database = database_open(path, error);
+	if (database && !database->complete) {
 		store_fail(error,
 			   "%s holds an incomplete run, whose stacks would seem to have gone; "
 			   "record it again to its end",
@@ -142,17 +141,30 @@ static Database *open_complete(const char *path, Weight *by, GError **error)
 	return g_steal_pointer(&database);
 }
 
+static bool choose_weight(const Database *old, const Database *new, Weight *by, GError **error)
+{
+	/* A run of --only fsync may well have no calls, and is the one to compare with. */
+	if (*by == WEIGHT_CALLS)
+		return true;
+	if (*by != WEIGHT_COUNT)
+		return subject_check_weight(old, *by, error) &&
+		       subject_check_weight(new, *by, error);
+	uint64_t either[WEIGHT_COUNT];
+	for (Weight weight = 0; weight < WEIGHT_COUNT; weight++)
+		either[weight] = MAX(old->totals[weight], new->totals[weight]);
+	*by = weights_main(either);
+	return true;
+}
+
 bool answer_diff(const char *old_path, const char *new_path, const Question *asked,
 		 const DiffOptions *options, bool *failed, GError **error)
 {
 	Question question = *asked;
-	Weight new_by = asked->by;
-	g_autoptr(Database) old_database = open_complete(old_path, &question.by, error);
-	g_autoptr(Database) new_database =
-		old_database ? open_complete(new_path, &new_by, error) : NULL;
-	if (!new_database || !database_check_comparable(old_database, new_database, error))
+	g_autoptr(Database) old_database = open_complete(old_path, error);
+	g_autoptr(Database) new_database = old_database ? open_complete(new_path, error) : NULL;
+	if (!new_database || !database_check_comparable(old_database, new_database, error) ||
+	    !choose_weight(old_database, new_database, &question.by, error))
 		return false;
-	question.by = MIN(question.by, new_by);
 	g_autoptr(Sink) sink = sink_open(question.output, error);
 	g_auto(StackTree) stacks;
 	stack_tree_init(&stacks, lasting_name);
@@ -173,5 +185,8 @@ bool answer_diff(const char *old_path, const char *new_path, const Question *ask
 	}
 	if (!differs)
 		fputs("No differences.\n", sink->file);
+	/* A misspelt name would otherwise pass for ever, unnoticed. */
+	if (question.only && !old.total && !new.total)
+		fputs("No stack of either run ends in a function of --only.\n", sink->file);
 	return sink_finish(sink, error);
 }

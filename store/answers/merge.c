@@ -1,6 +1,29 @@
 #include "store/answers.h"
 #include "store/output.h"
+#include "store/profile_tables.h"
 #include "store/read/load.h"
+
+#include <stdio.h>
+
+/* As when a glob takes in the sum of an earlier merge. */
+static void mention_repeated_runs(const Profile *profile)
+{
+	typedef struct {
+		int64_t started;
+		double seconds;
+	} Moment;
+	g_auto(Table) moments;
+	table_init(&moments, sizeof(Moment), sizeof(Moment));
+	for (uint32_t i = 0; i < profile->runs->len; i++) {
+		const ProfileRun *run = &g_array_index(profile->runs, ProfileRun, i);
+		table_add(&moments, &(Moment){ run->started, run->seconds });
+	}
+	if (moments.count < profile->runs->len)
+		fprintf(stderr,
+			"ptstack: only %u of the %u runs are distinct; "
+			"leave out copies and earlier sums to count each once\n",
+			moments.count, profile->runs->len);
+}
 
 bool answer_merge(char **paths, const char *output_path, bool quiet, GError **error)
 {
@@ -17,7 +40,9 @@ bool answer_merge(char **paths, const char *output_path, bool quiet, GError **er
 	}
 	if (!output_save(output, profile, true, error))
 		return false;
-	if (!quiet)
+	if (!quiet) {
 		output_print_summary(output);
+		mention_repeated_runs(profile);
+	}
 	return true;
 }

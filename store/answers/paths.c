@@ -16,8 +16,7 @@ void paths_print_tree(Sink *sink, const NamedStacks *named, Weight by, uint32_t 
 	uint32_t left_out;
 	g_autoptr(GArray) rows = named_stacks_outline(named, limit, &left_out);
 	int digits = listing_digits(named->total);
-	/* Half of a line is left for names. Where the indent stops growing, a number gives the
-	 * depth. */
+	/* Half a line is left for names. Where the indent stops, a number gives the depth. */
 	uint32_t widest = sink->columns
 				  ? MAX(((int)sink->columns - 2 * digits - FIGURE_GAPS) / 2, 1)
 				  : WIDEST_INDENT;
@@ -50,18 +49,32 @@ bool *paths_match_names(const NamedStacks *named, char **globs)
 	return any ? g_steal_pointer(&matches) : NULL;
 }
 
-/* Prints the heading for paths of these weights, and gives the heaviest of them. */
-static GArray *begin_paths(Sink *sink, const char *direction, char **globs, Weight by,
-			   const uint64_t *weights, uint32_t count, uint32_t limit, uint64_t *total)
+static uint64_t sum_of(const uint64_t *weights, uint32_t count)
 {
-	*total = 0;
+	uint64_t sum = 0;
 	for (uint32_t node = 1; node <= count; node++)
-		*total += weights[node];
+		sum += weights[node];
+	return sum;
+}
+
+static void print_heading(Sink *sink, const char *direction, char **globs, uint64_t total,
+			  Weight by, const char *remark)
+{
 	g_autofree char *joined = g_strjoinv(", ", globs);
 	g_autofree char *names = text_printable(joined);
-	listing_heading(sink, "Paths %s %s: %" PRIu64 " %s", direction, names, *total,
-			weight_names[by]);
-	return ranking_of(weights, count, limit);
+	listing_heading(sink, "Paths %s %s: %" PRIu64 " %s%s", direction, names, total,
+			weight_names[by], remark);
+}
+
+/* By node, the outermost of it and its ancestors whose name matches, or 0. The caller frees it. */
+static uint32_t *outermost_matches(const Tree *tree, const bool *matches)
+{
+	uint32_t *outermost = g_new0(uint32_t, tree->count + 1);
+	for (uint32_t node = 1; node <= tree->count; node++) {
+		uint32_t above = outermost[tree->nodes[node].parent];
+		outermost[node] = !above && matches[tree->nodes[node].label] ? node : above;
+	}
+	return outermost;
 }
 
 static void print_path(Sink *sink, const NamedStacks *named, Ranked path, uint64_t total)
@@ -76,16 +89,13 @@ void paths_print_callees(Sink *sink, const NamedStacks *named, Weight by, char *
 {
 	const Tree *tree = &named->stacks.tree;
 	g_autofree bool *matches = paths_match_names(named, globs);
-	g_autofree bool *is_below = g_new0(bool, tree->count + 1);
+	g_autofree uint32_t *outermost = outermost_matches(tree, matches);
 	g_autofree uint64_t *weights = g_new0(uint64_t, tree->count + 1);
-	for (uint32_t node = 1; matches && node <= tree->count; node++) {
-		uint32_t parent = tree->nodes[node].parent;
-		is_below[node] = is_below[parent] || matches[tree->nodes[parent].label];
-		weights[node] = is_below[node] ? named->weights[node] : 0;
-	}
-	uint64_t total;
-	g_autoptr(GArray) paths =
-		begin_paths(sink, "through", globs, by, weights, tree->count, limit, &total);
+	for (uint32_t node = 1; node <= tree->count; node++)
+		weights[node] = outermost[tree->nodes[node].parent] ? named->weights[node] : 0;
+	uint64_t total = sum_of(weights, tree->count);
+	print_heading(sink, "through", globs, total, by, "");
+	g_autoptr(GArray) paths = ranking_of(weights, tree->count, limit);
 	for (uint32_t i = 0; i < paths->len; i++)
 		print_path(sink, named, g_array_index(paths, Ranked, i), total);
 	listing_left_out(sink, ranking_left_out(paths, weights, tree->count));
@@ -151,11 +161,17 @@ void paths_print_callers(Sink *sink, const Profile *profile, const NamedStacks *
 	const Tree *tree = &named->stacks.tree;
 	g_autofree bool *matches = paths_match_names(named, globs);
 	g_autofree uint64_t *weights = g_new0(uint64_t, tree->count + 1);
-	for (uint32_t node = 1; matches && node <= tree->count; node++)
+	for (uint32_t node = 1; node <= tree->count; node++)
 		weights[node] = matches[tree->nodes[node].label] ? named->weights[node] : 0;
-	uint64_t total;
-	g_autoptr(GArray) paths =
-		begin_paths(sink, "to", globs, by, weights, tree->count, limit, &total);
+	bool has_own_weight = sum_of(weights, tree->count) > 0;
+	if (!has_own_weight) {
+		g_autofree uint32_t *outermost = outermost_matches(tree, matches);
+		for (uint32_t node = 1; node <= tree->count; node++)
+			weights[outermost[node]] += named->weights[node];
+	}
+	uint64_t total = sum_of(weights, tree->count);
+	print_heading(sink, "to", globs, total, by, has_own_weight ? "" : " in its callees");
+	g_autoptr(GArray) paths = ranking_of(weights, tree->count, limit);
 	g_autoptr(GArray) lines = find_call_lines(profile, named, by, paths);
 	for (uint32_t i = 0, k = 0; i < paths->len; i++) {
 		print_path(sink, named, g_array_index(paths, Ranked, i), total);

@@ -1,4 +1,7 @@
-/* The parts of a report that follow paths through the tree. Each prints up to `limit` rows. */
+/*
+ * The parts of a report that follow paths through the tree. Each prints up to `limit` rows. Globs
+ * must match some name.
+ */
 #pragma once
 
 #include "store/answers/sink.h"
@@ -6,7 +9,10 @@
 
 void paths_print_tree(Sink *sink, const NamedStacks *named, Weight by, uint32_t limit);
 
-/* The stacks that end in such a function, each with the lines from which it was called. */
+/*
+ * The stacks that end in such a function, each with the lines from which it was called. If none has
+ * weight, as when the function was inlined, they are weighed by their callees.
+ */
 void paths_print_callers(Sink *sink, const Profile *profile, const NamedStacks *named, Weight by,
 			 char **globs, uint32_t limit);
 

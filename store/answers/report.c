@@ -19,24 +19,29 @@ static void print_fact(Sink *sink, const char *label, const char *text)
 	listing_row(sink, figures, printable, FIT_WRAP);
 }
 
+static void print_runs(Sink *sink, Database *database)
+{
+	g_auto(Rows) runs = database_query(
+		database, "SELECT printf('%%s (%%.2f s%%s%%s%%s)', command, seconds, "
+			  "', ' || engine || ' engine', ', ' || nullif(options, ''), "
+			  "', exit status ' || exit_status) FROM run ORDER BY id");
+	unsigned count = 0;
+	while (rows_next(&runs))
+		if (count++ < RUN_ROWS)
+			print_fact(sink, "Run", rows_required_text(&runs, 0));
+	if (count > RUN_ROWS) {
+		g_autofree char *others = g_strdup_printf("and %u more", count - RUN_ROWS);
+		print_fact(sink, "Run", others);
+	}
+}
+
 static void print_summary(Sink *sink, Database *database)
 {
 	print_fact(sink, "Database", database->path);
-	g_auto(Rows) runs = database_query(database,
-					   "SELECT coalesce(command, '') || printf(' (%%.2f s', "
-					   "seconds) || coalesce(', ' || engine || ' engine', '')"
-					   " || coalesce(', ' || nullif(options, ''), '') || "
-					   "coalesce(', exit status ' || exit_status, '') || ')' "
-					   "FROM run WHERE id <= %d UNION ALL "
-					   "SELECT 'and ' || (max(id) - %d) || ' more' FROM run "
-					   "GROUP BY NULL HAVING max(id) > %d",
-					   RUN_ROWS, RUN_ROWS, RUN_ROWS);
-	while (rows_next(&runs))
-		print_fact(sink, "Run", rows_required_text(&runs, 0));
-
+	print_runs(sink, database);
 	g_auto(Rows) counts =
-		database_query(database, "SELECT (SELECT count(*) FROM function WHERE contexts > "
-					 "0), (SELECT count(*) FROM skip)");
+		database_query(database, "SELECT count(*), (SELECT count(*) FROM skip) "
+					 "FROM function WHERE contexts > 0");
 	if (!rows_next(&counts))
 		return;
 	g_autofree char *totals = weights_describe(database->totals, database->context_count,
@@ -44,6 +49,9 @@ static void print_summary(Sink *sink, Database *database)
 	print_fact(sink, "Total", totals);
 	if (rows_number(&counts, 1))
 		print_fact(sink, "Note", "some code could not be watched: see the view 'skipped'");
+	if (database->fold_recursion)
+		print_fact(sink, "Note",
+			   "a recursive call counts on the path and line of the outer one");
 	if (!database->complete)
 		print_fact(sink, "Note", "the recording is incomplete");
 }
@@ -111,13 +119,24 @@ static bool check_globs(const NamedStacks *named, const char *option, char **glo
 		       option, globs[0]);
 }
 
-static bool print_from_tree(Sink *sink, Database *database, Question *question,
+/* The paths to a few functions need only a part of the tree, if those have weight themselves. */
+static Profile *load_what_is_needed(Database *database, const Question *question,
+				    const ReportOptions *options, GError **error)
+{
+	if (options->callers && !options->callees && !options->tree && !question->only &&
+	    !question->hide) {
+		Question narrow = { .by = question->by, .only = options->callers };
+		g_autoptr(Profile) part = subject_load(database, &narrow, error);
+		if (!part || part->totals[question->by])
+			return g_steal_pointer(&part);
+	}
+	return subject_load(database, question, error);
+}
+
+static bool print_from_tree(Sink *sink, Database *database, const Question *question,
 			    const ReportOptions *options, GError **error)
 {
-	/* The paths to a few functions need only a part of the tree. */
-	if (options->callers && !options->callees && !options->tree && !question->only)
-		question->only = options->callers;
-	g_autoptr(Profile) profile = subject_load(database, question, error);
+	g_autoptr(Profile) profile = load_what_is_needed(database, question, options, error);
 	if (!profile || !subject_check_not_empty(profile, database, question, error))
 		return false;
 	Weight by = question->by;

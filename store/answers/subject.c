@@ -6,25 +6,26 @@
 #include "store/read/filter.h"
 #include "store/read/load.h"
 
-static bool choose_weight(const Database *database, Weight *by, GError **error)
+bool subject_check_weight(const Database *database, Weight by, GError **error)
 {
 	static const char *const remedies[WEIGHT_COUNT] = {
 		"choose another weight with --by",
 		"record with --alloc",
-		"record with --sample HZ",
+		"record with --sample HZ, and for long enough",
 	};
-	if (*by == WEIGHT_COUNT) {
-		*by = weights_main(database->totals);
-		return true;
-	}
-	return database->totals[*by] || store_fail(error, "%s has no %s; %s", database->path,
-						   weight_names[*by], remedies[*by]);
+	return database->totals[by] || by == weights_main(database->totals) ||
+	       store_fail(error, "%s has no %s; %s", database->path, weight_names[by],
+			  remedies[by]);
 }
 
 Database *subject_open(const char *path, Weight *by, GError **error)
 {
 	g_autoptr(Database) database = database_open(path, error);
-	return database && choose_weight(database, by, error) ? g_steal_pointer(&database) : NULL;
+	if (!database)
+		return NULL;
+	if (*by == WEIGHT_COUNT)
+		*by = weights_main(database->totals);
+	return subject_check_weight(database, *by, error) ? g_steal_pointer(&database) : NULL;
 }
 
 Profile *subject_load(Database *database, const Question *question, GError **error)
@@ -54,8 +55,8 @@ bool subject_check_not_empty(const Profile *profile, const Database *database,
 				  database->path);
 	g_autofree char *globs = g_strjoinv("' or '", question->only);
 	return store_fail(error,
-			  "no function that matches '%s' has %s in %s; check the name, or use "
-			  "--callees if it was inlined",
+			  "no function that matches '%s' has %s of its own in %s; "
+			  "check the name, or try --report --callers",
 			  globs, weight, database->path);
 }
 
@@ -94,8 +95,7 @@ GArray *named_stacks_outline(const NamedStacks *named, uint32_t limit, uint32_t 
 	g_autoptr(GArray) ranking = ranking_of(inclusive, tree->count, limit);
 	*left_out = ranking_left_out(ranking, inclusive, tree->count);
 
-	/* A parent weighs at least as much as its child and has a lower id, so it ranks before it.
-	 */
+	/* A parent weighs no less than its child and has a lower id, so it ranks before it. */
 	g_auto(Tree) kept;
 	tree_init(&kept);
 	g_autofree uint32_t *kept_as = g_new0(uint32_t, tree->count + 1);

@@ -5,7 +5,10 @@
 #include "store/read/database.h"
 #include "store/stack_tree.h"
 
-/* Also settles a weight that was left open, and refuses one that was not recorded. */
+/* Refuses a weight that was not recorded. */
+bool subject_check_weight(const Database *database, Weight by, GError **error);
+
+/* Also settles a weight that was left open, and checks it. */
 Database *subject_open(const char *path, Weight *by, GError **error);
 
 /* A frozen profile, after --hide and --only. */

@@ -44,11 +44,20 @@ char *text_shell_words(char *const *words)
 	return g_string_free(line, false);
 }
 
+/* As a pattern, "[signal]" would match the functions a and g. */
+static bool is_marker(const char *glob)
+{
+	static const char *const markers[] = { "[signal]", "[truncated]", "[...]",     "[jit]",
+					       "[vdso]",   "[hidden]",	  "[inlined]", NULL };
+	return *glob == '[' && g_strv_contains(markers, glob);
+}
+
 bool text_matches(char *const *globs, const char *text)
 {
 	/* Equality lets "[signal]" and "operator[]" be given as they are shown. */
 	for (; text && globs && *globs; globs++)
-		if (strcmp(*globs, text) == 0 || fnmatch(*globs, text, 0) == 0)
+		if (strcmp(*globs, text) == 0 ||
+		    (fnmatch(*globs, text, 0) == 0 && !is_marker(*globs)))
 			return true;
 	return false;
 }

@@ -212,6 +212,21 @@ static void test_folded_edges(void)
 	ASSERT_ROWS(twice, "SELECT * FROM edges", "even|odd|10\nodd|even|10\n");
 }
 
+static void test_unreached_without_debug_information(void)
+{
+	static const char *const symbols[] = { "_Z1fi", "_Z1fi.part.0", "_Z1fd", "_Z1fi" };
+	Profile *p = profile_new();
+	profile_add_module(p, "/opt/app", NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(symbols); i++)
+		profile_add_function(
+			p, &(ProfileFunction){ "f", symbols[i], APP, i + 1, .watched = true });
+	call(p, 0, 0, 1, 1);
+	g_autofree char *path = scratch_path("bare.db");
+	save(p, path);
+	/* An overload, and a static function of another file. */
+	ASSERT_ROWS(path, "SELECT symbol FROM unreached ORDER BY 1", "_Z1fd\n_Z1fi\n");
+}
+
 static void test_absurd_request(void)
 {
 	Profile *p = example();
@@ -302,6 +317,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/views/format-1-opens-whole", test_format_1_opens_whole);
 	g_test_add_func("/views/merge-sums", test_merge_sums);
 	g_test_add_func("/views/folded-edges", test_folded_edges);
+	g_test_add_func("/views/unreached-without-debug-information",
+			test_unreached_without_debug_information);
 	g_test_add_func("/views/absurd-request", test_absurd_request);
 	g_test_add_func("/views/empty", test_empty);
 	g_test_add_func("/views/cost-follows-the-answer", test_cost_follows_the_answer);
