@@ -143,8 +143,7 @@ uint32_t profile_context_count(const Profile *profile)
 
 void profile_add_weight(Profile *profile, uint32_t context, Weight weight, uint64_t amount)
 {
-	/* A request like malloc(-1) must not overflow SQLite's signed sums, nor crowd out the rest.
-	 */
+	/* malloc(-1) must neither overflow SQLite's signed sums nor crowd out the rest. */
 	uint64_t room = INT64_MAX - profile->totals[weight];
 	amount = MIN(amount, room - room / 16);
 	if (!amount)

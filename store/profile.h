@@ -30,8 +30,7 @@ typedef struct {
 } ProfileFunction;
 
 typedef struct {
-	const char
-		*function; /* an inlined function; NULL for the machine frame, which comes last */
+	const char *function; /* an inlined one; NULL for the machine frame, which comes last */
 	const char *file;
 	uint32_t line;
 } ProfileFrame;

@@ -79,8 +79,7 @@ void profile_freeze(Profile *profile);
 /* Of a frozen profile, by context. NULL if no context has any. */
 const uint64_t *profile_weights(const Profile *profile, Weight weight);
 
-/* By key, the sum over the contexts that have it. `keys` is by context. The caller frees the sums.
- */
+/* By key, the sum over the contexts that have it. `keys` is by context. The caller frees it. */
 uint64_t *profile_sum_by(const Profile *profile, Weight weight, const uint32_t *keys,
 			 uint32_t highest_key);
 

@@ -30,6 +30,9 @@ class Usage(TestCase):
             (["--after", "1x"], "--after"),
             (["--at", "main.c"], "FILE:LINE"),
             (["-o", ""], "-o"),
+            (["-o", "-"], "standard output"),
+            (["--duration", "0"], "above 0"),
+            (["--after", ""], "--after"),
             (["--tree"], "add --report"),
             (["--attach", "1x", "--report"], "different commands"),
             (["--report", "--alloc"], "--alloc does not go with --report"),
@@ -49,6 +52,14 @@ class Usage(TestCase):
         self.refused("--nonsense", "--diff", "a", "b", saying="--nonsense", status=2)
         for condition in "", "old", "growth=", "growth=0.5x", "new,":
             self.refused("--diff", "a", "b", "--fail-on", condition, saying="--fail-on", status=2)
+
+    def test_only_outside_the_modules(self) -> None:
+        self.refused(*QUICK, "--module", "true", "true", saying="modules of --module")
+
+    def test_after_no_time_is_from_the_start(self) -> None:
+        for time in "0", "0.0s":
+            self.ptstack(*QUICK, "--after", time, "true")
+            self.assertEqual(self.value("SELECT calls FROM stacks"), 1)
 
     def test_all_after_the_program_is_its_own(self) -> None:
         words = ["--report", "-o", "--", "--help", "\udcff é"]
@@ -71,6 +82,20 @@ class DatabaseName(TestCase):
         self.ptstack(*QUICK, "true", env={"PMI_RANK": "../3"})
         self.assertCountEqual(os.listdir(self.folder),
                               ["contexts.1.db", "contexts.2.db", "contexts.db"])
+
+    def test_a_rank_reads_what_it_recorded(self) -> None:
+        self.ptstack(*QUICK, "true")
+        job = {"SLURM_PROCID": "0"}
+        self.assertIn("contexts.db", self.ptstack("--report", env=job).stdout)
+        self.ptstack(*QUICK, "true", env=job)
+        self.assertIn("contexts.0.db", self.ptstack("--report", env=job).stdout)
+
+    @needs("sqlite3")
+    def test_name_that_looks_like_an_option(self) -> None:
+        summary = self.ptstack("--only", "exit", "-o", "-x y.db", "true").stderr
+        suggested = summary.split("Try:\n")[1].replace("ptstack", '"$0"')
+        self.assertIn(";exit|1\n", self.command("sh", "-ec", suggested, PTSTACK).stdout)
+        self.ptstack("--diff", "./-x y.db", "--", "-x y.db")
 
     def test_ranks_that_share_a_name_are_warned(self) -> None:
         result = self.ptstack(*QUICK, "-o", "job.db", "true", env={"PMI_RANK": "1"})

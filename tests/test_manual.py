@@ -33,10 +33,12 @@ class Manual(TestCase):
     def test_schema(self) -> None:
         self.assertIn("main;write_note|1\n", self.run_page("schema.md"))
         page = (ROOT / "docs/schema.md").read_text()
+        manual_page = (ROOT / "docs/ptstack.1").read_text()
         for (view,) in self.query("SELECT name FROM sqlite_master WHERE type = 'view'"):
             columns = self.query("SELECT name FROM pragma_table_info(?)", view)
             listed = ", ".join(f"`{name}`" for (name,) in columns)
             self.assertRegex(page, rf"\| `{view}` \|.*\| {listed} \|")
+            self.assertRegex(manual_page, rf"\n.B {view}\n.*\n{listed.replace('`', '')}\.\n")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,4 @@
-/* The formats of --export. Each writes a frozen profile, and stops early once the file has an
- * error. */
+/* The formats of --export. Each writes a frozen profile, and stops once the file has an error. */
 #pragma once
 
 #include "store/profile_tables.h"

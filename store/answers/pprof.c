@@ -1,5 +1,4 @@
-/* A gzipped protocol buffer, as https://github.com/google/pprof/blob/main/proto/profile.proto says.
- */
+/* A gzipped protocol buffer, as proto/profile.proto in pprof's source defines it. */
 #include "store/answers/exports.h"
 #include "store/base/text.h"
 #include "store/progress.h"
@@ -173,8 +172,7 @@ static void emit_location(Pprof *pprof, uint32_t id)
 	const FrameRow *frame = profile_machine_frame(profile, place->site);
 	g_autoptr(GString) location = g_string_new(NULL);
 
-	/* pprof shortens a name that equals its symbol, taking it for one that is yet to be
-	 * demangled. */
+	/* pprof shortens a name that equals its symbol, taking it for a mangled one. */
 	PprofFunction machine = { function->name,
 				  function->symbol == function->name ? 0 : function->symbol,
 				  frame->file ? frame->file : function->file, function->line };

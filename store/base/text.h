@@ -1,5 +1,4 @@
-/* Names come from other people's files, and must stay text wherever they go. Callers free results.
- */
+/* Names come from anywhere, and must stay text wherever they go. Callers free the results. */
 #pragma once
 
 #include <glib.h>

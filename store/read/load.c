@@ -82,8 +82,8 @@ static void load_functions(Loader *loader)
 {
 	g_auto(Rows) rows =
 		database_query(loader->database,
-			       "SELECT f.id, name, symbol, module, address, path, line, watched, "
-			       "inlined, contexts "
+			       "SELECT f.id, name, symbol, module, address, path, line, "
+			       "watched, inlined, contexts "
 			       "FROM function f LEFT JOIN file ON file.id = f.file ORDER BY f.id");
 	while (rows_next(&rows)) {
 		ProfileFunction function = {
@@ -117,9 +117,8 @@ static void load_sites(Loader *loader)
 {
 	g_auto(Rows) rows = database_query(loader->database,
 					   "SELECT site, module, address, tail, name, path, line "
-					   "FROM site_frame CROSS JOIN site ON site.id = site LEFT "
-					   "JOIN file ON file.id = file "
-					   "ORDER BY site, level");
+					   "FROM site_frame CROSS JOIN site ON site.id = site "
+					   "LEFT JOIN file ON file.id = file ORDER BY site, level");
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(ProfileFrame));
 	while (rows_next(&rows)) {
 		ProfileFrame frame = { keep_text(loader, &rows, 4), keep_text(loader, &rows, 5),

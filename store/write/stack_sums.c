@@ -1,7 +1,6 @@
 #include "store/write/stack_sums.h"
 
 #include "store/base/large.h"
-
 #include "store/stack_tree.h"
 
 static uint32_t *find_namesakes(const Profile *profile)

@@ -42,7 +42,8 @@ static void append_query(GString *text, const char *path, const char *function, 
 char *summary_text(const char *path, const Profile *profile, const FunctionTotals *totals)
 {
 	GString *text = g_string_new(NULL);
-	g_autofree char *printable_path = text_printable(path);
+	g_autofree char *no_option = g_strconcat(*path == '-' ? "./" : "", path, NULL);
+	g_autofree char *printable_path = text_printable(no_option);
 	g_autofree char *word = text_shell_word(printable_path);
 	append_totals(text, word, profile, totals);
 

@@ -11,8 +11,6 @@ enum {
 
 static bool run(const Options *options, int *status, GError **error)
 {
-	if (options->output && !*options->output)
-		return fail(error, "-o is empty; give a file's name");
 	switch (options->command) {
 	case COMMAND_HELP: {
 		g_autofree char *help = options_help();

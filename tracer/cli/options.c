@@ -199,6 +199,15 @@ static bool check_options_fit(Options *options, GError **error)
 	return true;
 }
 
+static bool check_output(const Options *options, GError **error)
+{
+	if (g_strcmp0(options->output, "") == 0)
+		return fail(error, "-o is empty; give a file's name");
+	if (g_strcmp0(options->output, "-") == 0 && !(options->command & ASKING))
+		return fail(error, "a database cannot go to standard output; name a file with -o");
+	return true;
+}
+
 void options_deinit(Options *options)
 {
 	for (const Option *option = table; option < table + G_N_ELEMENTS(table); option++) {
@@ -224,7 +233,14 @@ static bool parse_words(Options *options, char **argv, bool stop_at_word, GError
 	if (!g_option_context_parse_strv(context, &rest, &cause))
 		return fail(error, "%s; see ptstack --help", cause->message);
 	/* GLib leaves the separator in when words that look like options follow it. */
-	options->words = g_strdupv(rest + 1 + (g_strcmp0(rest[1], "--") == 0));
+	char **separator = rest + 1;
+	while (!stop_at_word && *separator && !g_str_equal(*separator, "--"))
+		separator++;
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+	for (char **word = rest + 1; *word; word++)
+		if (word != separator || !g_str_equal(*word, "--"))
+			g_strv_builder_add(words, *word);
+	options->words = g_strv_builder_end(words);
 	return true;
 }
 
@@ -249,5 +265,5 @@ bool options_parse(Options *options, char **argv, GError **error)
 		return false;
 	}
 	options->typed = quote_options(argv, g_strv_length(argv) - g_strv_length(options->words));
-	return check_options_fit(options, error);
+	return check_options_fit(options, error) && check_output(options, error);
 }

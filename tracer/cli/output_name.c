@@ -3,6 +3,8 @@
 #include "tracer/failure.h"
 #include "tracer/settings.h"
 
+static const char default_name[] = "contexts.db";
+
 /* mpirun's own variables come first, as it may run inside a Slurm job that has one task. */
 static const char *mpi_rank(void)
 {
@@ -38,10 +40,17 @@ char *output_name_pattern(const char *given)
 	if (given && g_strcmp0(rank, "1") == 0 && !strstr(given, "%r") && !strstr(given, "%p"))
 		say("ranks that share a folder overwrite each other's %s; put %%r in the name",
 		    given);
-	GString *pattern = g_string_new(given ? given : rank ? "contexts.%r.db" : DEFAULT_DATABASE);
+	GString *pattern = g_string_new(given ? given : rank ? "contexts.%r.db" : default_name);
 	fill(pattern, 'r', rank ? rank : "0");
 	fill(pattern, 'h', g_get_host_name());
 	return g_string_free(pattern, FALSE);
+}
+
+char *output_name_to_read(void)
+{
+	/* Slurm gives a rank even to the shell of a job, where one records and then reads. */
+	g_autofree char *recorded = output_name_pattern(NULL);
+	return g_strdup(g_file_test(recorded, G_FILE_TEST_EXISTS) ? recorded : default_name);
 }
 
 char *settings_output_path(const Settings *settings, int pid)

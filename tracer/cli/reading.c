@@ -52,7 +52,8 @@ bool run_reading_command(const Options *options, int *status, GError **error)
 	if (g_strv_length(options->words) > 1)
 		return fail(error,
 			    "this command reads one database; sum several with --merge first");
-	const char *path = options->words[0] ? options->words[0] : DEFAULT_DATABASE;
+	g_autofree char *path =
+		options->words[0] ? g_strdup(options->words[0]) : output_name_to_read();
 	if (options->command == COMMAND_EXPORT)
 		return answer_export(path, &question, format, error);
 	ReportOptions report = { options->tree, options->callers, options->callees, top };

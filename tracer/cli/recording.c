@@ -31,11 +31,10 @@ static bool parse_times(const Options *options, Settings *settings, GError **err
 	const char *after = options->after;
 	if (after && *after && !strchr(G_CSET_DIGITS ".-", *after))
 		settings->after_function = options->after;
-	else if (g_strcmp0(after, "0") != 0 &&
-		 !parse_time("--after", after, &settings->after, error))
+	else if (!parse_time("--after", after, true, &settings->after, error))
 		return false;
-	return parse_time("--duration", options->duration, &settings->duration, error) &&
-	       parse_time("--every", options->every, &settings->every, error);
+	return parse_time("--duration", options->duration, false, &settings->duration, error) &&
+	       parse_time("--every", options->every, false, &settings->every, error);
 }
 
 static bool parse_limits(const Options *options, Settings *settings, GError **error)

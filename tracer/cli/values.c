@@ -14,7 +14,8 @@ bool parse_number(const char *option, const char *text, uint64_t lowest, uint64_
 		    text, option, lowest, highest);
 }
 
-bool parse_time(const char *option, const char *text, double *seconds, GError **error)
+bool parse_time(const char *option, const char *text, bool may_be_zero, double *seconds,
+		GError **error)
 {
 	static const struct {
 		const char *suffix;
@@ -27,7 +28,9 @@ bool parse_time(const char *option, const char *text, double *seconds, GError **
 	double number = g_ascii_strtod(text, &suffix);
 	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
 		*seconds = number * units[i].seconds;
-		if (g_str_equal(suffix, units[i].suffix) && *seconds > 0 && *seconds <= longest)
+		bool is_in_range =
+			(may_be_zero ? *seconds >= 0 : *seconds > 0) && *seconds <= longest;
+		if (suffix != text && g_str_equal(suffix, units[i].suffix) && is_in_range)
 			return true;
 	}
 	return fail(error, "'%s' is no time for %s; give one above 0, such as 0.5, 10s, 2m or 1h",

@@ -9,8 +9,9 @@
 bool parse_number(const char *option, const char *text, uint64_t lowest, uint64_t highest,
 		  uint64_t *number, GError **error);
 
-/* "0.5", "10s", "2m" or "1h", and not 0. */
-bool parse_time(const char *option, const char *text, double *seconds, GError **error);
+/* "0.5", "10s", "2m" or "1h". */
+bool parse_time(const char *option, const char *text, bool may_be_zero, double *seconds,
+		GError **error);
 
 /* `words` are joined by '|'; `index` is the place of the text among them. */
 bool parse_word(const char *option, const char *text, const char *words, int *index,

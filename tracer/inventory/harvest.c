@@ -161,6 +161,7 @@ static void add_count(const Reaper *reaper, NodeRef ref, uint64_t count)
 		naming_add_hits(inventory, node.site, context, count);
 }
 
+/* Unlike a GArray, a new array takes no memory until it is written to. */
 static void *grow_zeroed(void *array, size_t old_count, size_t count, size_t size)
 {
 	if (!array)

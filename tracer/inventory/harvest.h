@@ -1,5 +1,4 @@
-/* Adds a thread's tree to the profile. The program can write to the tree, so nothing in it is
- * believed. */
+/* Adds a thread's tree to the profile. The program can write to the tree, so all is checked. */
 #pragma once
 
 #include "tracer/inventory/inventory.h"
@@ -24,7 +23,6 @@ typedef enum {
 /* Adds what was counted since the last time, also to `thread` of the profile unless that is 0. */
 void harvest_block(Harvest *harvest, Inventory *inventory, const Block *block, uint32_t thread,
 		   HarvestMode mode);
-/* Finds the contexts of a few nodes, which saves that work at the end. Gives false if none is due.
- */
+/* Finds the contexts of a few nodes, to save that work at the end. False if none is due. */
 bool harvest_ahead(Harvest *harvest, Inventory *inventory, const Block *block);
 void harvest_deinit(Harvest *harvest);

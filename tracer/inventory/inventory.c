@@ -1,8 +1,9 @@
 #include "tracer/inventory/inventory.h"
 
+#include <inttypes.h>
+
 #include "disasm/x86/map/uncovered.h"
 #include "tracer/os/background.h"
-#include <inttypes.h>
 
 enum {
 	GENERATED_SITE = 1,
@@ -118,8 +119,7 @@ Module *inventory_add_module(Inventory *inventory, const char *identity, Binary 
 	return module;
 }
 
-/* For code in no function: the last place before it that is called or pointed to, or else its
- * segment. */
+/* For code in no function: the last place before it that is referred to, or its segment. */
 static uint64_t gap_start(const Module *module, uint64_t address)
 {
 	size_t count;

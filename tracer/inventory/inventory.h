@@ -21,8 +21,7 @@ typedef struct {
 	Module *module; /* or NULL */
 	uint64_t key;	/* a place key, with the file's address */
 	UnwindRule rule;
-	/* 0 until it is asked for. Only a direct call reaches a part, so one id serves for any
-	 * callee. */
+	/* 0 until asked for. Only a direct call reaches a part, so it serves for any callee. */
 	uint32_t profile_id;
 	bool has_inlined_frames;
 } InventorySite;
@@ -35,9 +34,8 @@ typedef struct {
 	GHashTable *files;     /* a file's identity -> Module, or NULL if it is none */
 	GHashTable *generated; /* the name of code in no file -> its function id */
 	GArray *functions, *sites;
-	uint32_t
-		named_count; /* the functions before this are in the profile, if they are counted */
-	GThreadPool *reader; /* reads debug information while the program runs */
+	uint32_t named_count; /* the counted functions before this are in the profile */
+	GThreadPool *reader;  /* reads debug information while the program runs */
 	Module *last_read;
 } Inventory;
 
@@ -55,8 +53,7 @@ uint32_t inventory_generated_function(Inventory *inventory, const char *name);
 /* With no module, the one site that stands for all of those in generated code. */
 uint32_t inventory_site_id(Inventory *inventory, Module *module, uint64_t address, PlaceKind kind);
 
-/* These take any number, and give NULL for one that is no id. The result lasts until the next is
- * added. */
+/* These give NULL for a number that is no id. The result lasts until another is added. */
 InventoryFunction *inventory_function(const Inventory *inventory, uint32_t id);
 InventorySite *inventory_site(const Inventory *inventory, uint32_t id);
 
