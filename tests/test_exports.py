@@ -45,6 +45,11 @@ class Pprof(ExampleCase):
         self.assertIn("of 5000000054 total", self.pprof("-top", "-sample_index=calls"))
         self.assertIn("of 6000000000B total", self.pprof("-top", "-sample_index=bytes", "-unit=B"))
 
+    def test_is_named_for_the_program(self) -> None:
+        self.variant("contexts.db", "UPDATE module SET path = iif(id = 1, '/ld.so.2', '/app')")
+        self.ptstack("--export", "pprof", "-o", "profile")
+        self.assertIn("File: app ", self.pprof("-top"))
+
     def test_inlining_lines_and_names(self) -> None:
         self.variant("boxed.db", "UPDATE function SET name = 'Box<int>::walk', "
                                  "symbol = 'Box<int>::walk' WHERE name = 'walk'")
@@ -73,6 +78,10 @@ class Callgrind(ExampleCase):
     def test_an_overload_adds_no_cost_to_its_namesake(self) -> None:
         self.variant("contexts.db", "UPDATE function SET name = 'walk' WHERE name = 'leaf'")
         self.assertIn("5000000053 6000000000 100 src/app.c:walk", self.annotate("--inclusive=yes"))
+
+    def test_blank_name(self) -> None:
+        self.variant("contexts.db", "UPDATE function SET name = ' ' WHERE name = 'leaf'")
+        self.assertIn("5000000034 0 90 src/app.c:???", self.annotate())
 
     def test_annotates_the_source_of_a_real_run(self) -> None:
         self.compile((ROOT / "docs/notes.c").read_text())

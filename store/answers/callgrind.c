@@ -102,8 +102,8 @@ static void print_name(Callgrind *out, const char *key, NameKind kind, uint32_t 
 	fprintf(out->file, "%s=(%u)", key, string + 1);
 	if (!(out->spelled[string] & 1 << kind)) {
 		const char *name = profile_text(out->profile, string);
-		g_autofree char *printable = text_printable(name && *name ? name : "???");
-		fprintf(out->file, " %s", printable);
+		g_autofree char *printable = g_strchug(text_printable(name ? name : ""));
+		fprintf(out->file, " %s", *printable ? printable : "???");
 		out->spelled[string] |= 1 << kind;
 	}
 	fputc('\n', out->file);

@@ -187,20 +187,34 @@ static void emit_location(Pprof *pprof, uint32_t id)
 	emit(pprof, PROFILE_LOCATION, location);
 }
 
+static void emit_mapping(Pprof *pprof, uint32_t id)
+{
+	const ModuleRow *module = profile_module(pprof->profile, id);
+	g_autoptr(GString) mapping = g_string_new(NULL);
+	put_number(mapping, MAPPING_ID, id);
+	put_number(mapping, MAPPING_LIMIT, UINT64_C(1) << 47);
+	put_string(pprof, mapping, MAPPING_FILE, module->path);
+	put_string(pprof, mapping, MAPPING_BUILD_ID, module->build_id);
+	/* All is resolved already, so pprof need not look for the file. */
+	for (unsigned has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_INLINED_FRAMES; has++)
+		put_number(mapping, has, true);
+	emit(pprof, PROFILE_MAPPING, mapping);
+}
+
+static bool is_library(const Profile *profile, uint32_t module)
+{
+	static char *const globs[] = { "*.so", "*.so.*", "[vdso]", NULL };
+	return text_matches(globs, profile_text(profile, profile_module(profile, module)->name));
+}
+
 static void emit_code(Pprof *pprof)
 {
+	/* Readers take the first mapping for the program. */
+	for (int libraries = false; libraries <= true; libraries++)
+		for (uint32_t id = 1; id <= pprof->profile->modules.count; id++)
+			if (is_library(pprof->profile, id) == libraries)
+				emit_mapping(pprof, id);
 	g_autoptr(GString) message = g_string_new(NULL);
-	for (uint32_t id = 1; id <= pprof->profile->modules.count; id++) {
-		const ModuleRow *module = profile_module(pprof->profile, id);
-		put_number(message, MAPPING_ID, id);
-		put_number(message, MAPPING_LIMIT, UINT64_C(1) << 47);
-		put_string(pprof, message, MAPPING_FILE, module->path);
-		put_string(pprof, message, MAPPING_BUILD_ID, module->build_id);
-		/* All is resolved already, so pprof need not look for the file. */
-		for (unsigned has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_INLINED_FRAMES; has++)
-			put_number(message, has, true);
-		emit(pprof, PROFILE_MAPPING, message);
-	}
 	for (uint32_t id = 1; id <= pprof->locations.count; id++)
 		emit_location(pprof, id);
 	for (uint32_t id = 1; id <= pprof->functions.count; id++) {
