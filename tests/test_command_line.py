@@ -1,5 +1,6 @@
 """Options, bad usage, and the name of the database."""
 
+import ctypes.util
 import os
 import socket
 import unittest
@@ -60,6 +61,20 @@ class Usage(TestCase):
         for time in "0", "0.0s":
             self.ptstack(*QUICK, "--after", time, "true")
             self.assertEqual(self.value("SELECT calls FROM stacks"), 1)
+
+    @unittest.skipUnless(ctypes.util.find_library("debuginfod"), "needs libdebuginfod1")
+    def test_debug_files_are_fetched_only_on_request(self) -> None:
+        build_id = "5a" * 20
+        self.compile("int main(void) { return 0; }", f"-Wl,--build-id=0x{build_id}")
+        served = self.folder / "server/buildid" / build_id / "debuginfo"
+        served.parent.mkdir(parents=True)
+        self.command("objcopy", "--only-keep-debug", "program", served)
+        self.command("strip", "--strip-debug", "program")
+        env = {"DEBUGINFOD_URLS": (self.folder / "server").as_uri(),
+               "DEBUGINFOD_CACHE_PATH": str(self.folder / "cache")}
+        for options, line in ([], None), (["--debuginfod"], 1):
+            self.ptstack(*options, "--only", "main", "./program", env=env)
+            self.assertEqual(self.value("SELECT line FROM functions WHERE function = 'main'"), line)
 
     def test_all_after_the_program_is_its_own(self) -> None:
         words = ["--report", "-o", "--", "--help", "\udcff é"]
