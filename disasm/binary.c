@@ -6,6 +6,7 @@
 #include "disasm/elf/cold_parts.h"
 #include "disasm/elf/debug_file.h"
 #include "disasm/elf/labels.h"
+#include "disasm/elf/sequences.h"
 #include "disasm/elf/x86_idioms.h"
 #include "disasm/x86/analysis.h"
 
@@ -115,6 +116,7 @@ void binary_free(Binary *binary)
 		return;
 	analysis_free(binary->analysis);
 	g_clear_pointer(&binary->ifuncs, g_hash_table_unref);
+	g_clear_pointer(&binary->sequences, g_array_unref);
 	for (size_t i = 0; i < G_N_ELEMENTS(binary->by_symbol); i++)
 		g_clear_pointer(&binary->by_symbol[i], g_hash_table_unref);
 	g_free(binary->shown_names);
@@ -184,6 +186,13 @@ bool binary_section(const Binary *binary, const char *name, uint64_t *address, u
 	*address = section->header.sh_addr;
 	*size = section->header.sh_size;
 	return true;
+}
+
+bool binary_has_sequence_within(Binary *binary, uint64_t start, uint64_t end)
+{
+	if (!binary->sequences)
+		binary->sequences = sequences_list(binary->file);
+	return sequences_overlap(binary->sequences, start, end);
 }
 
 Analysis *binary_analysis(Binary *binary)

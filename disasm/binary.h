@@ -60,6 +60,8 @@ const Segment *binary_segments(const Binary *binary, size_t *count);
 const uint8_t *binary_bytes(const Binary *binary, uint64_t address, size_t *available);
 /* Fails if the file has no section of that name. */
 bool binary_section(const Binary *binary, const char *name, uint64_t *address, uint64_t *size);
+/* Whether these addresses hold part of a restartable sequence, or the start of its handler. */
+bool binary_has_sequence_within(Binary *binary, uint64_t start, uint64_t end);
 /* What has been learned from its instructions; see x86/analysis.h. */
 Analysis *binary_analysis(Binary *binary);
 

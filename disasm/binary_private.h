@@ -23,4 +23,5 @@ struct Binary {
 	const char **shown_names; /* by Function index */
 	GHashTable *by_symbol[2]; /* name to Symbol: the plain names, and the mangled ones */
 	GHashTable *ifuncs;	  /* see ifuncs.h */
+	GArray *sequences;	  /* see sequences.h */
 };

@@ -266,24 +266,37 @@ static uint64_t dynamic_symbol_value(const ElfFile *file, uint64_t index)
 	return read_unsigned(&value, 8);
 }
 
-uint64_t elf_file_pointer(const ElfFile *file, uint64_t slot)
+void elf_file_pointers(const ElfFile *file, uint64_t slot, uint64_t *values, size_t count)
 {
-	Reader word = elf_file_read(file, slot);
-	uint64_t value = read_unsigned(&word, 8);
+	Reader words = elf_file_read(file, slot);
+	bool has_zero = false;
 
-	if (value || word.failed)
-		return value;
+	for (size_t i = 0; i < count; i++) {
+		values[i] = read_unsigned(&words, 8);
+		has_zero |= values[i] == 0;
+	}
+	/* Some linkers leave the value to the relocation alone. */
+	if (!has_zero || words.failed)
+		return;
 
 	Reader rest = elf_file_read(file, elf_file_dynamic(file, DT_RELA));
 	Reader relocations = read_block(&rest, elf_file_dynamic(file, DT_RELASZ));
 
 	while (reader_left(&relocations)) {
-		uint64_t address = read_unsigned(&relocations, 8);
+		uint64_t distance = read_unsigned(&relocations, 8) - slot;
 		uint64_t info = read_unsigned(&relocations, 8);
 		uint64_t addend = read_unsigned(&relocations, 8);
 
-		if (address == slot)
-			return addend + dynamic_symbol_value(file, ELF64_R_SYM(info));
+		if (distance % 8 == 0 && distance / 8 < count)
+			values[distance / 8] =
+				addend + dynamic_symbol_value(file, ELF64_R_SYM(info));
 	}
-	return 0;
+}
+
+uint64_t elf_file_pointer(const ElfFile *file, uint64_t slot)
+{
+	uint64_t value;
+
+	elf_file_pointers(file, slot, &value, 1);
+	return value;
 }

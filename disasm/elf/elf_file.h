@@ -49,6 +49,8 @@ Reader elf_file_read(const ElfFile *file, uint64_t address);
 uint64_t elf_file_dynamic(const ElfFile *file, int64_t tag);
 /* The address in this file that the word at `slot` holds once it is relocated, or 0. */
 uint64_t elf_file_pointer(const ElfFile *file, uint64_t slot);
+/* Likewise for a run of words. */
+void elf_file_pointers(const ElfFile *file, uint64_t slot, uint64_t *values, size_t count);
 
 /* The caller frees it. */
 char *build_id_in_hex(const uint8_t *bytes, size_t size);

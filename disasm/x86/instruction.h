@@ -38,6 +38,7 @@ typedef struct {
 	bool is_label : 1;   /* a target that a branch, a jump table or a pointer names */
 	bool is_padding : 1; /* never runs, so its bytes are free */
 	bool is_switch : 1;  /* an indirect jump that is known to stay in its function */
+	bool is_pinned : 1;  /* the kernel knows it by its address, so it must stay as it is */
 	int16_t syscall;     /* a system call's number where it is certain, else -1 */
 } Instruction;
 

@@ -148,7 +148,7 @@ static void furnish_and_arm(Team *team, Thread *thread)
 	space->is_patched = settings_of(team->recorder)->engine != ENGINE_STEP;
 	space->trust = team->threads->len > 1 ? TRUST_OWN_STACK : TRUST_ANY_STACK;
 	mappings_preload(space, thread->tracee.tid);
-	inject_find_gadget(&space->injector, &space->memory, space->areas);
+	inject_find_gadget(&space->injector, space->areas);
 	if (!furnish(team, thread, NULL))
 		return;
 	team->is_active = team->recorder->has_armed = true;
@@ -308,7 +308,7 @@ static void finish_exec(Team *team, Thread *thread)
 	if (sigtrap_is_ignored(thread) && tracee_is_64_bit(&thread->tracee)) {
 		g_autoptr(GArray) areas = procfs_areas(thread->tracee.tid);
 
-		inject_find_gadget(&space->injector, &space->memory, areas);
+		inject_find_gadget(&space->injector, areas);
 		sigtrap_settle(thread);
 	}
 	privileges_regain(thread);

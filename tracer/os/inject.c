@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/audit.h>
+#include <linux/rseq.h>
 #include <string.h>
 
 #include "tracer/os/seccomp.h"
@@ -53,6 +54,22 @@ static void load_call(const Injector *injector, int number, const Arguments *arg
 		*tracee_register(registers, argument_registers[i]) = arguments->value[i];
 }
 
+/*
+ * The kernel aborts a restartable sequence when it resumes a thread inside it. It would find this
+ * one at our call instead, forget the sequence, and let the rest of it run unguarded.
+ */
+static void abort_sequence(Tracee *tracee, const Memory *memory)
+{
+	uint64_t area = tracee_rseq(tracee), address;
+	struct rseq_cs sequence;
+
+	if (area != 0 &&
+	    memory_read(memory, area + offsetof(struct rseq, rseq_cs), &address, sizeof address) &&
+	    address != 0 && memory_read(memory, address, &sequence, sizeof sequence) &&
+	    tracee_registers(tracee)->rip - sequence.start_ip < sequence.post_commit_offset)
+		tracee_change_registers(tracee)->rip = sequence.abort_ip;
+}
+
 int64_t inject_call(Injector *injector, int number, Arguments arguments)
 {
 	Tracee *tracee = injector->tracee;
@@ -64,6 +81,7 @@ int64_t inject_call(Injector *injector, int number, Arguments arguments)
 		return -EAGAIN;
 	if (is_forbidden && !tracee_suspend_seccomp(tracee, true))
 		return -EPERM;
+	abort_sequence(tracee, injector->memory);
 
 	struct user_regs_struct saved = *tracee_registers(tracee);
 	uint64_t mask = tracee_signal_mask(tracee);
@@ -114,19 +132,24 @@ static uint64_t gadget_in(const Memory *memory, const Area *area)
 	return 0;
 }
 
-void inject_find_gadget(Injector *injector, const Memory *memory, const GArray *areas)
+void inject_find_gadget(Injector *injector, const GArray *areas)
 {
 	for (guint i = 0; i < areas->len; i++) {
 		const Area *area = &g_array_index(areas, Area, i);
 
 		if (g_str_equal(area->path, "[vdso]"))
-			injector->gadget = gadget_in(memory, area);
+			injector->gadget = gadget_in(injector->memory, area);
 	}
+}
+
+uint64_t inject_address(Tracee *tracee, size_t size)
+{
+	return (tracee_registers(tracee)->rsp - RED_ZONE - size) & ~UINT64_C(15);
 }
 
 uint64_t inject_bytes(Tracee *tracee, const Memory *memory, const void *bytes, size_t size)
 {
-	uint64_t address = (tracee_registers(tracee)->rsp - RED_ZONE - size) & ~UINT64_C(15);
+	uint64_t address = inject_address(tracee, size);
 
 	return memory_write(memory, address, bytes, size) ? address : 0;
 }

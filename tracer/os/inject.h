@@ -6,8 +6,9 @@
 #include "tracer/os/tracee.h"
 
 typedef struct {
-	Tracee *tracee;	 /* the thread in hand: stopped, and not in the middle of a system call */
-	uint64_t gadget; /* the address of some syscall instruction */
+	Tracee *tracee; /* the thread in hand: stopped, and not in the middle of a system call */
+	const Memory *memory;
+	uint64_t gadget;    /* the address of some syscall instruction */
 	GPtrArray *filters; /* as seccomp_allows() takes them */
 } Injector;
 
@@ -24,7 +25,9 @@ int64_t inject_call(Injector *injector, int number, Arguments arguments);
 bool inject_last_call(Injector *injector, int number, Arguments arguments);
 
 /* Looks for a syscall instruction in the vDSO, which is never patched. */
-void inject_find_gadget(Injector *injector, const Memory *memory, const GArray *areas);
+void inject_find_gadget(Injector *injector, const GArray *areas);
 
 /* Puts bytes on the thread's stack, below its red zone. Gives their address, or 0. */
 uint64_t inject_bytes(Tracee *tracee, const Memory *memory, const void *bytes, size_t size);
+/* Where they would go. */
+uint64_t inject_address(Tracee *tracee, size_t size);

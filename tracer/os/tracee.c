@@ -274,6 +274,14 @@ bool tracee_has_pending_trap(Tracee *tracee)
 	return false;
 }
 
+uint64_t tracee_rseq(Tracee *tracee)
+{
+	struct __ptrace_rseq_configuration rseq = { 0 };
+
+	call_ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->tid, sizeof rseq, (uintptr_t)&rseq);
+	return rseq.rseq_abi_pointer;
+}
+
 GBytes *tracee_seccomp_filter(Tracee *tracee, unsigned index)
 {
 	struct sock_filter program[BPF_MAXINSNS];

@@ -78,6 +78,8 @@ void tracee_set_signal_mask(Tracee *tracee, uint64_t mask);
 /* Blocks all that does not come from the thread's own instructions. Gives the mask to put back. */
 uint64_t tracee_block_signals(Tracee *tracee);
 bool tracee_has_pending_trap(Tracee *tracee);
+/* The address of its struct rseq, or 0. */
+uint64_t tracee_rseq(Tracee *tracee);
 /* The seccomp filter with this index, as struct sock_filter; NULL past the last or without root. */
 GBytes *tracee_seccomp_filter(Tracee *tracee, unsigned index);
 /* Keeps its seccomp filters from seeing its calls, or lets them again. Only root may. */

@@ -286,6 +286,7 @@ static bool is_untouched(const Code *code, const Instruction *instruction)
 
 	return !instruction_is_call(instruction) && instruction->kind != INSTRUCTION_SYSCALL &&
 	       instruction->kind != INSTRUCTION_BREAKPOINT && !instruction->is_padding &&
+	       !instruction->is_pinned &&
 	       !moved_at(code->mapping, code_address(code, instruction)) &&
 	       memory_read(&code->space->memory, code_address(code, instruction), live,
 			   instruction->length) &&

@@ -51,7 +51,7 @@ static const Instruction *previous_of(const Code *code, const Instruction *instr
 /* A thread that waits in a moved system call has to be taken out of the stub at each signal. */
 static bool is_movable(const Code *code, const Instruction *instruction, Allowance allowance)
 {
-	return instruction && !instruction->is_padding &&
+	return instruction && !instruction->is_padding && !instruction->is_pinned &&
 	       !moved_at(code->mapping, code_address(code, instruction)) &&
 	       (allowance >= ALLOW_CALLS ||
 		(!instruction_is_call(instruction) && instruction->kind != INSTRUCTION_SYSCALL));
@@ -336,6 +336,8 @@ Detour *window_plan(const Code *code, const Instruction *instruction, WindowShap
 
 	if (moved)
 		return detour_at(code->mapping, moved->detour);
+	if (instruction->is_pinned)
+		return NULL;
 	if (shape == WINDOW_UP_TO && previous_of(code, instruction) &&
 	    may_follow(instruction, ALLOW_NOTHING)) {
 		moved = moved_at(code->mapping, code_address(code, instruction - 1));

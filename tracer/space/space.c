@@ -33,6 +33,7 @@ Space *space_new(Recording *recording, pid_t pid)
 	space->recording = recording;
 	space->pid = pid;
 	space->memory.fd = -1;
+	space->injector.memory = &space->memory;
 	space->injector.filters = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	space->areas = areas_new();
 	space->trust = TRUST_ANY_STACK;

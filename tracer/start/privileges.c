@@ -54,7 +54,7 @@ static bool start_exec(Thread *thread)
 	if (!path || access(path, X_OK) < 0 || !tracee_is_64_bit(tracee) ||
 	    !memory_read(&space->memory, sp, &count, sizeof count))
 		return false;
-	inject_find_gadget(&space->injector, &space->memory, areas);
+	inject_find_gadget(&space->injector, areas);
 
 	uint64_t name = inject_bytes(tracee, &space->memory, path, strlen(path) + 1);
 

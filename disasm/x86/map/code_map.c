@@ -138,6 +138,17 @@ static void mark_arrivals(const Listing *listing)
 	}
 }
 
+static void mark_pinned(Binary *binary, const Listing *listing)
+{
+	if (!binary_has_sequence_within(binary, listing->function->address, listing->limit))
+		return;
+	FOR_EACH_INSTRUCTION (instruction, listing) {
+		instruction->is_pinned = binary_has_sequence_within(binary, instruction->address,
+								    instruction_end(instruction));
+		instruction->is_padding &= !instruction->is_pinned;
+	}
+}
+
 static const Instruction *find_fall_out(const Listing *listing)
 {
 	if (!listing->map.count || !listing->meets_next)
@@ -173,8 +184,10 @@ static void mark_family(const Family *family)
 		mark_arrivals(listing);
 	}
 	family_mark_syscalls(family);
-	FOR_EACH_LISTING (listing, family)
+	FOR_EACH_LISTING (listing, family) {
 		listing->map.falls_out = find_fall_out(listing);
+		mark_pinned(family->binary, listing);
+	}
 }
 
 static void add_part(const Family *family, GHashTable *listings, const Function *part)
