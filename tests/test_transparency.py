@@ -34,6 +34,9 @@ class Transparency(live.TestCase):
     def test_sigtrap_stays_ignored_among_threads_and_through_exec(self) -> None:
         self.check("ignored_traps", rounds=3)
 
+    def test_ignoring_sigtrap_discards_no_trap_of_another_thread(self) -> None:
+        self.check(*["ignores_again"] * 5, rounds=5)
+
     def test_real_time_signals_keep_their_order(self) -> None:
         self.check("queued")
 

@@ -110,6 +110,25 @@ static void ignored_traps(void)
 	in_threads(call, raise_in_vain);
 }
 
+static void *call_and_end(void *has_ended)
+{
+	call(NULL);
+	*(volatile int *)has_ended = 1;
+	return NULL;
+}
+
+/* Each time, the kernel would discard the traps that other threads have just run into. */
+static void ignores_again(void)
+{
+	volatile int has_ended = 0;
+	pthread_t thread = start_thread(call_and_end, (void *)&has_ended);
+
+	signal(SIGTRAP, SIG_IGN);
+	while (!has_ended)
+		CHECK(signal(SIGTRAP, SIG_IGN) == SIG_IGN);
+	pthread_join(thread, NULL);
+}
+
 static volatile int next_value;
 
 static void on_queued(int number, siginfo_t *signal, void *context)
@@ -378,6 +397,7 @@ int main(int argc, char **argv)
 		{ "execs", execs },
 		{ "own_traps", own_traps },
 		{ "ignored_traps", ignored_traps },
+		{ "ignores_again", ignores_again },
 		{ "queued", queued },
 		{ "faults", faults },
 		{ "backtraces", backtraces },

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <time.h>
 
 enum {
@@ -90,7 +91,28 @@ static void *echo_slowly(void *socket)
 	return NULL;
 }
 
-static void transfers(void)
+static ssize_t write_plainly(int socket)
+{
+	return write(socket, bytes, TRANSFER);
+}
+
+static struct iovec pieces[] = { { bytes, 1000 },
+				 { bytes + 1000, TRANSFER / 2 },
+				 { NULL, 0 },
+				 { bytes + 1000 + TRANSFER / 2, TRANSFER / 2 - 1000 } };
+
+static ssize_t write_pieces(int socket)
+{
+	return writev(socket, pieces, COUNT(pieces));
+}
+
+static ssize_t send_pieces(int socket)
+{
+	return sendmsg(socket, &(struct msghdr){ .msg_iov = pieces, .msg_iovlen = COUNT(pieces) },
+		       0);
+}
+
+static void transfer(ssize_t (*write_all)(int socket))
 {
 	int pair[2];
 
@@ -101,15 +123,22 @@ static void transfers(void)
 	pid_t child = fork();
 
 	if (child == 0)
-		_exit(echo_slowly(&pair[1]) != NULL);
-	CHECK(write(pair[0], bytes, TRANSFER) == TRANSFER);
+		_exit(close(pair[0]) < 0 || echo_slowly(&pair[1]) != NULL);
+	CHECK(write_all(pair[0]) == TRANSFER);
 	memset(bytes, 0, TRANSFER);
 	CHECK(recv(pair[0], bytes, TRANSFER, MSG_WAITALL) == TRANSFER);
 	for (int i = 0; i < TRANSFER; i++)
 		CHECK(bytes[i] == (char)(i % 251));
 	CHECK(status_of(child) == 0);
 	setsockopt(pair[0], SOL_SOCKET, SO_SNDTIMEO, &SOCKET_LIMIT, sizeof SOCKET_LIMIT);
-	TIMES_OUT(write(pair[0], bytes, TRANSFER) > 0);
+	TIMES_OUT(write_all(pair[0]) > 0);
+}
+
+static void transfers(void)
+{
+	transfer(write_plainly);
+	transfer(write_pieces);
+	transfer(send_pieces);
 }
 
 static void on_alarm(int number)

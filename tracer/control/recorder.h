@@ -49,7 +49,7 @@ typedef struct {
 	bool is_pending, is_running; /* before the call is made again, and during it */
 	int64_t since;		     /* microseconds */
 	int64_t deadline;	     /* of a socket's timeout, or 0 */
-	uint64_t timeout;	     /* the argument as the program gave it */
+	Registers given;	     /* the arguments as the program gave them */
 	uint64_t return_address;     /* in the program's own code */
 	uint64_t done;		     /* bytes that a transfer has moved already */
 	Sleep sleep;		     /* that the thread was in when it was attached */
@@ -73,6 +73,7 @@ typedef struct {
 
 	int watched_syscall;	      /* the number of one whose result matters, or -1 */
 	SignalAction new_trap_action; /* that a watched rt_sigaction is setting */
+	uint64_t new_trap_action_address;
 	Restart restart;
 	struct Stepper *stepper;
 	struct Sampler *sampler;

@@ -42,6 +42,15 @@ void sigtrap_settle(Thread *thread)
 		copy_action(thread, true);
 }
 
+/*
+ * Ignoring a signal discards it in every thread, and one that had just run into a trap would go on
+ * behind it. So among threads the controller does the ignoring.
+ */
+static bool kernel_may_ignore(const Thread *thread)
+{
+	return thread->team->threads->len == 1;
+}
+
 void sigtrap_repair(Thread *thread)
 {
 	Tracee *tracee = &thread->tracee;
@@ -51,26 +60,38 @@ void sigtrap_repair(Thread *thread)
 		if (sigtrap_is_caught(thread))
 			copy_action(thread, true);
 	}
-	/* Ignoring a signal discards it in every thread, and one that had just run into a trap
-	 * would go on behind it. So among threads the controller does the ignoring. */
-	if (thread->team->threads->len == 1)
+	if (kernel_may_ignore(thread))
 		sigtrap_settle(thread);
 }
 
 void sigtrap_before_action(Thread *thread)
 {
-	uint64_t address = tracee_registers(&thread->tracee)->rsi;
+	const Memory *memory = &thread->team->space->memory;
+	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	SignalAction action;
 
-	if (address == 0 || !memory_read(&thread->team->space->memory, address,
-					 &thread->new_trap_action, sizeof(SignalAction)))
-		thread->new_trap_action = thread->process->trap_action;
+	thread->new_trap_action = thread->process->trap_action;
+	thread->new_trap_action_address = registers->rsi;
+	if (registers->rsi == 0 || !memory_read(memory, registers->rsi, &action, sizeof action))
+		return;
+	thread->new_trap_action = action;
+	if (action.handler != (uint64_t)SIG_IGN || kernel_may_ignore(thread) ||
+	    (int)registers->rdi != SIGTRAP)
+		return;
+	action.handler = (uint64_t)SIG_DFL;
+
+	uint64_t stand_in = inject_bytes(&thread->tracee, memory, &action, sizeof action);
+
+	if (stand_in != 0)
+		tracee_change_registers(&thread->tracee)->rsi = stand_in;
 }
 
 void sigtrap_after_action(Thread *thread)
 {
-	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	struct user_regs_struct *registers = tracee_change_registers(&thread->tracee);
 	SignalAction *action = &thread->process->trap_action;
 
+	registers->rsi = thread->new_trap_action_address;
 	if (registers->rax != 0 || (int)registers->rdi != SIGTRAP)
 		return;
 	if (registers->rdx != 0 && action->handler != 0)

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <x86intrin.h>
 
+#include "tracer/control/transfers.h"
 #include "tracer/os/sockets.h"
 #include "tracer/patch/detour.h"
 #include "tracer/probe/syscalls.h"
@@ -76,24 +77,6 @@ static int64_t socket_deadline(Thread *thread)
 	return thread->restart.since + limit.tv_sec * G_USEC_PER_SEC + limit.tv_usec;
 }
 
-/* Whether a call that waits for all its bytes has moved only some. */
-static bool is_cut_short(Thread *thread)
-{
-	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
-	int type;
-
-	/* Once the kernel has set a call up to be made again, rax is its number. */
-	if (registers->rip != registers->rcx || registers->rax == 0 ||
-	    registers->rax >= registers->rdx)
-		return false;
-	if (registers->orig_rax == SYS_recvfrom)
-		return (registers->r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
-		       socket_option(thread->tracee.pid, (int)registers->rdi, SO_TYPE, &type,
-				     sizeof type) &&
-		       type == SOCK_STREAM;
-	return registers->orig_rax == SYS_write || registers->orig_rax == SYS_sendto;
-}
-
 static bool is_overdue(const Restart *restart)
 {
 	return restart->deadline != 0 && g_get_monotonic_time() >= restart->deadline;
@@ -106,7 +89,8 @@ void waits_restart(Thread *thread)
 	Restart *restart = &thread->restart;
 
 	/* close has closed its descriptor all the same. */
-	if (number < 0 || number == SYS_close || !(result == -EINTR || is_cut_short(thread)))
+	if (number < 0 || number == SYS_close ||
+	    !(result == -EINTR || transfer_is_cut_short(thread)))
 		return;
 
 	const Boundary *boundary =
@@ -167,7 +151,6 @@ static void shorten_timeout(Thread *thread)
 
 	if (!timeout)
 		return;
-	thread->restart.timeout = *timeout;
 	if (number == SYS_epoll_wait || number == SYS_epoll_pwait) {
 		if ((int)*timeout > 0)
 			*timeout = (uint64_t)MAX((int)*timeout - waited / 1000, 0);
@@ -184,14 +167,6 @@ static void shorten_timeout(Thread *thread)
 	}
 }
 
-static void skip_bytes(Thread *thread, uint64_t count)
-{
-	struct user_regs_struct *registers = tracee_change_registers(&thread->tracee);
-
-	registers->rsi += count;
-	registers->rdx -= count;
-}
-
 void waits_before_syscall(Thread *thread)
 {
 	Restart *restart = &thread->restart;
@@ -200,22 +175,23 @@ void waits_before_syscall(Thread *thread)
 		return;
 	restart->is_pending = false;
 	restart->is_running = true;
+	restart->given = tracee_general_registers(&thread->tracee);
 	shorten_timeout(thread);
-	skip_bytes(thread, restart->done);
+	if (restart->done != 0)
+		transfer_skip(thread, restart->done);
 }
 
 /* Makes the call look as if it had been made once. Gives whether it was interrupted again. */
 static bool join_results(Thread *thread)
 {
+	static const Register changed[] = { RSI, RDX, R10, R8 };
 	Restart *restart = &thread->restart;
-	const struct user_regs_struct *registers = tracee_registers(&thread->tracee);
+	struct user_regs_struct *registers = tracee_change_registers(&thread->tracee);
 	int64_t result = (int64_t)registers->rax;
-	unsigned long long *timeout = timeout_argument(thread);
 	bool was_interrupted = result > 0 || result == -EINTR || waits_will_restart(thread);
 
-	if (timeout)
-		*timeout = restart->timeout;
-	skip_bytes(thread, -restart->done);
+	for (size_t i = 0; i < G_N_ELEMENTS(changed); i++)
+		*tracee_register(registers, changed[i]) = restart->given.value[changed[i]];
 	if (restart->done != 0)
 		set_result(thread, (int64_t)restart->done + MAX(result, 0));
 	else if (registers->orig_rax == SYS_connect && result == -EALREADY)
