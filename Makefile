@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 FUZZ_SECONDS ?= 15
 
-LIBRARIES = glib-2.0 libdw libelf capstone sqlite3 zlib liblzma
+LIBRARIES = glib-2.0 libdw libelf capstone sqlite3 zlib libdeflate liblzma libzstd
 WARNINGS = -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
 	-Wvla $(WERROR)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I.

@@ -40,6 +40,16 @@ static inline Reader read_block(Reader *reader, uint64_t size)
 	return reader_at(read_bytes(reader, size), size, 0);
 }
 
+/* Copies `size` bytes, which need not be aligned. */
+static inline bool read_into(Reader *reader, void *value, size_t size)
+{
+	const uint8_t *bytes = read_bytes(reader, size);
+
+	if (bytes)
+		memcpy(value, bytes, size);
+	return bytes;
+}
+
 /* A little-endian number of up to eight bytes. */
 static inline uint64_t read_unsigned(Reader *reader, size_t size)
 {
@@ -49,6 +59,15 @@ static inline uint64_t read_unsigned(Reader *reader, size_t size)
 	if (bytes && size <= sizeof value)
 		memcpy(&value, bytes, size);
 	return value;
+}
+
+/* A block of DWARF that starts with its length, which also tells the size of offsets in it. */
+static inline Reader read_dwarf_unit(Reader *reader, uint8_t *offset_size)
+{
+	uint64_t length = read_unsigned(reader, 4);
+
+	*offset_size = length == UINT32_MAX ? 8 : 4;
+	return read_block(reader, length == UINT32_MAX ? read_unsigned(reader, 8) : length);
 }
 
 static inline uint64_t read_leb128(Reader *reader, bool is_signed)

@@ -11,7 +11,7 @@ struct Cfi {
 	const ElfFile *file;
 	const ElfFile *debug_frame_file; /* or NULL */
 	Dwarf_CFI *eh_frame;
-	Dwarf *debug_frame;
+	DwarfFile *debug_frame;
 	bool tried_debug_frame;
 };
 
@@ -32,12 +32,12 @@ void cfi_free(Cfi *cfi)
 {
 	if (!cfi)
 		return;
-	dwarf_file_close(cfi->debug_frame);
+	dwarf_file_free(cfi->debug_frame);
 	dwarf_cfi_end(cfi->eh_frame);
 	g_free(cfi);
 }
 
-static Dwarf *debug_frame(Cfi *cfi)
+static DwarfFile *debug_frame(Cfi *cfi)
 {
 	if (cfi->debug_frame_file && !cfi->tried_debug_frame)
 		cfi->debug_frame = dwarf_file_open(cfi->debug_frame_file, DWARF_FOR_FRAMES, NULL);
@@ -47,12 +47,11 @@ static Dwarf *debug_frame(Cfi *cfi)
 
 GArray *cfi_list_fdes(Cfi *cfi, bool thorough)
 {
-	GArray *fdes = g_array_new(FALSE, FALSE, sizeof(Fde));
+	GArray *fdes = fde_list_eh_frame(cfi->file);
 	const ElfFile *holder = cfi->debug_frame_file;
 	const Section *section = holder ? elf_file_section(holder, ".debug_frame") : NULL;
 	bool is_plain = section && !(section->header.sh_flags & SHF_COMPRESSED);
 
-	fde_list_eh_frame(cfi->file, fdes);
 	if ((thorough || is_plain) && debug_frame(cfi))
 		fde_list_debug_frame(holder, dwarf_file_section(cfi->debug_frame, "frame"), fdes);
 	sort_by_address(fdes);
@@ -64,7 +63,8 @@ UnwindRule cfi_rule(Cfi *cfi, uint64_t address)
 	Dwarf_Frame *frame;
 
 	if (dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) != 0 &&
-	    dwarf_cfi_addrframe(dwarf_getcfi(debug_frame(cfi)), address, &frame) != 0)
+	    (!debug_frame(cfi) ||
+	     dwarf_cfi_addrframe(dwarf_getcfi(cfi->debug_frame->dwarf), address, &frame) != 0))
 		return (UnwindRule){ .kind = UNWIND_UNKNOWN };
 
 	UnwindRule rule = x86_frame_rule(frame, address);

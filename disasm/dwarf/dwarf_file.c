@@ -1,9 +1,22 @@
 #include "disasm/dwarf/dwarf_file.h"
 
+#include "disasm/elf/compressed.h"
+
 enum {
-	COMPRESSED_WITH_ZSTD = 2,
-	WORTH_A_THREAD = 1 << 20,
+	WORTH_A_THREAD = 8 << 20, /* below this it costs the other threads more than it saves */
 };
+
+typedef struct {
+	const Section *section;
+	GBytes *contents;
+	GError *error;
+} Unpacked;
+
+/* Unpacking that two threads may share. */
+typedef struct {
+	DwarfFile *dwarf;
+	int next; /* atomic */
+} Work;
 
 /* NAME for .debug_NAME and for the older compressed .zdebug_NAME, else NULL. */
 static const char *debug_section_name(const char *name)
@@ -13,11 +26,22 @@ static const char *debug_section_name(const char *name)
 	return g_str_has_prefix(name, ".zdebug_") ? name + strlen(".zdebug_") : NULL;
 }
 
+static const Section *find_debug_section(const ElfFile *file, const char *name)
+{
+	const Section *section;
+
+	for (size_t i = 0; (section = elf_file_section_by_index(file, i)); i++)
+		if (section->header.sh_type != SHT_NOBITS &&
+		    g_strcmp0(debug_section_name(section->name), name) == 0)
+			break;
+	return section;
+}
+
 static bool is_needed(const char *name, DwarfUse use)
 {
 	static const char *const for_source[] = {
 		"info", "types",       "abbrev", "line",     "line_str", "str",
-		"addr", "str_offsets", "ranges", "rnglists", NULL,
+		"addr", "str_offsets", "ranges", "rnglists", "aranges",	 NULL,
 	};
 
 	return use == DWARF_FOR_FRAMES ? strcmp(name, "frame") == 0
@@ -26,148 +50,138 @@ static bool is_needed(const char *name, DwarfUse use)
 
 bool dwarf_file_has(const ElfFile *file, DwarfUse use)
 {
-	const Section *section;
-
-	for (size_t i = 0; file && (section = elf_file_section_by_index(file, i)); i++)
-		if (section->header.sh_type != SHT_NOBITS &&
-		    g_strcmp0(debug_section_name(section->name),
-			      use == DWARF_FOR_FRAMES ? "frame" : "info") == 0)
-			return true;
-	return false;
+	return file && find_debug_section(file, use == DWARF_FOR_FRAMES ? "frame" : "info");
 }
 
-static void inflate_section(Elf_Scn *section, const char *name, GError **error)
+static Elf_Scn *handle_of(const DwarfFile *dwarf, const Section *section)
 {
-	GElf_Chdr header;
-
-	if (!gelf_getchdr(section, &header))
-		header.ch_type = 0;
-	if (elf_compress(section, 0, 0) >= 0)
-		return;
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s is %s", name,
-		    header.ch_type == COMPRESSED_WITH_ZSTD
-			    ? "compressed with zstd, which needs elfutils 0.189 or later"
-			    : "corrupt");
+	return elf_getscn(dwarf->elf, section - elf_file_section_by_index(dwarf->file, 0));
 }
 
-/* The sections of a file, but for .debug_info or that alone. */
-typedef struct {
-	Elf *elf;
-	const ElfFile *file;
-	DwarfUse use;
-	bool is_info;
-	GError *error;
-} Inflation;
-
-static void *inflate_sections(void *data)
+static void unpacked_clear(void *data)
 {
-	Inflation *job = data;
+	Unpacked *unpacked = data;
+
+	g_bytes_unref(unpacked->contents);
+	g_clear_error(&unpacked->error);
+}
+
+/* libdw would unpack every section that it knows, but passes over one that has no bits. */
+static void choose_sections(DwarfFile *dwarf, DwarfUse use)
+{
 	const Section *section;
 
-	for (size_t i = 0; !job->error && (section = elf_file_section_by_index(job->file, i));
-	     i++) {
+	for (size_t i = 0; (section = elf_file_section_by_index(dwarf->file, i)); i++) {
 		const char *name = debug_section_name(section->name);
+		GElf_Shdr header = section->header;
 
-		if (name && is_needed(name, job->use) &&
-		    section->header.sh_flags & SHF_COMPRESSED &&
-		    g_str_equal(name, "info") == job->is_info)
-			inflate_section(elf_getscn(job->elf, i), section->name, &job->error);
+		if (!name)
+			continue;
+		if (!is_needed(name, use))
+			header.sh_type = SHT_NOBITS;
+		if (header.sh_type != SHT_NOBITS && header.sh_flags & SHF_COMPRESSED)
+			g_array_append_val(dwarf->unpacked, ((Unpacked){ .section = section }));
+		header.sh_flags &= ~SHF_COMPRESSED;
+		gelf_update_shdr(handle_of(dwarf, section), &header);
+	}
+}
+
+static void *unpack_sections(void *data)
+{
+	Work *work = data;
+	GArray *all = work->dwarf->unpacked;
+
+	for (guint i; (i = g_atomic_int_add(&work->next, 1)) < all->len;) {
+		Unpacked *one = &g_array_index(all, Unpacked, i);
+
+		one->contents = compressed_unpack(work->dwarf->file, one->section, &one->error);
 	}
 	return NULL;
 }
 
-/* libdw inflates every section that it knows, but passes over one that has no bits. */
-static bool prepare_sections(Elf *elf, const ElfFile *file, DwarfUse use, GError **error)
+static void unpack_in_parallel(DwarfFile *dwarf)
 {
-	Inflation info = { elf, file, use, true, NULL }, rest = { elf, file, use, false, NULL };
-	uint64_t compressed_size = 0;
-	const Section *section;
+	Work work = { dwarf, 0 };
+	uint64_t size = 0;
 
-	for (size_t i = 0; (section = elf_file_section_by_index(file, i)); i++) {
-		const char *name = debug_section_name(section->name);
-		GElf_Shdr header;
+	for (size_t i = 0; i < dwarf->unpacked->len; i++)
+		size += g_array_index(dwarf->unpacked, Unpacked, i).section->header.sh_size;
 
-		/* This also loads the headers, after which each section can be inflated on its own.
-		 */
-		if (!name || !gelf_getshdr(elf_getscn(elf, i), &header))
-			continue;
-		if (!is_needed(name, use)) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(elf_getscn(elf, i), &header);
-		} else if (header.sh_flags & SHF_COMPRESSED) {
-			compressed_size += header.sh_size;
-		}
-	}
-
-	GThread *other = compressed_size > WORTH_A_THREAD
-				 ? g_thread_try_new("inflate", inflate_sections, &rest, NULL)
+	GThread *other = size > WORTH_A_THREAD && dwarf->unpacked->len > 1
+				 ? g_thread_try_new("unpack", unpack_sections, &work, NULL)
 				 : NULL;
 
-	inflate_sections(&info);
+	unpack_sections(&work);
 	if (other)
 		g_thread_join(other);
-	else
-		inflate_sections(&rest);
-	if (info.error)
-		g_clear_error(&rest.error);
-	if (!info.error && !rest.error)
-		return true;
-	g_propagate_error(error, info.error ? info.error : rest.error);
-	return false;
+}
+
+/* libdw takes one view of a section or the other, depending on its release. */
+static void replace_contents(Elf_Scn *section, GBytes *contents)
+{
+	Elf_Data *views[] = { elf_getdata(section, NULL), elf_rawdata(section, NULL) };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(views); i++)
+		if (views[i])
+			views[i]->d_buf = (void *)g_bytes_get_data(contents, &views[i]->d_size);
+}
+
+static bool prepare_sections(DwarfFile *dwarf, DwarfUse use, GError **error)
+{
+	choose_sections(dwarf, use);
+	unpack_in_parallel(dwarf);
+	for (size_t i = 0; i < dwarf->unpacked->len; i++) {
+		Unpacked *one = &g_array_index(dwarf->unpacked, Unpacked, i);
+
+		if (one->error) {
+			g_propagate_error(error, g_steal_pointer(&one->error));
+			return false;
+		}
+		replace_contents(handle_of(dwarf, one->section), one->contents);
+	}
+	return true;
 }
 
 /* libdw hands out strings without looking for their ends. */
-static bool has_whole_strings(Dwarf *dwarf, const char *name)
+static bool has_whole_strings(const DwarfFile *dwarf, const char *name)
 {
 	Reader strings = dwarf_file_section(dwarf, name);
 
 	return !reader_left(&strings) || strings.end[-1] == '\0';
 }
 
-Dwarf *dwarf_file_open(const ElfFile *file, DwarfUse use, GError **error)
+DwarfFile *dwarf_file_open(const ElfFile *file, DwarfUse use, GError **error)
 {
-	Elf *elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+	g_autoptr(DwarfFile) dwarf = g_new0(DwarfFile, 1);
 
-	if (!prepare_sections(elf, file, use, error)) {
-		elf_end(elf);
+	dwarf->file = file;
+	dwarf->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+	dwarf->unpacked = g_array_new(FALSE, FALSE, sizeof(Unpacked));
+	g_array_set_clear_func(dwarf->unpacked, unpacked_clear);
+	if (!prepare_sections(dwarf, use, error))
 		return NULL;
-	}
-
-	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-
-	if (dwarf && has_whole_strings(dwarf, "str") && has_whole_strings(dwarf, "line_str"))
-		return dwarf;
+	dwarf->dwarf = dwarf_begin_elf(dwarf->elf, DWARF_C_READ, NULL);
+	if (dwarf->dwarf && has_whole_strings(dwarf, "str") && has_whole_strings(dwarf, "line_str"))
+		return g_steal_pointer(&dwarf);
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "the DWARF is corrupt: %s",
-		    dwarf ? "a string has no end" : dwarf_errmsg(-1));
-	dwarf_end(dwarf);
-	elf_end(elf);
+		    dwarf->dwarf ? "a string has no end" : dwarf_errmsg(-1));
 	return NULL;
 }
 
-void dwarf_file_close(Dwarf *dwarf)
+void dwarf_file_free(DwarfFile *dwarf)
 {
-	Elf *elf = dwarf_getelf(dwarf);
-
-	dwarf_end(dwarf);
-	elf_end(elf);
+	if (!dwarf)
+		return;
+	dwarf_end(dwarf->dwarf);
+	elf_end(dwarf->elf);
+	g_array_unref(dwarf->unpacked);
+	g_free(dwarf);
 }
 
-Reader dwarf_file_section(Dwarf *dwarf, const char *name)
+Reader dwarf_file_section(const DwarfFile *dwarf, const char *name)
 {
-	Elf *elf = dwarf_getelf(dwarf);
-	size_t names;
+	const Section *section = find_debug_section(dwarf->file, name);
+	const Elf_Data *data = section ? elf_getdata(handle_of(dwarf, section), NULL) : NULL;
 
-	if (elf_getshdrstrndx(elf, &names) != 0)
-		return (Reader){ .failed = true };
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		Elf_Data *data;
-
-		if (gelf_getshdr(section, &header) &&
-		    g_strcmp0(debug_section_name(elf_strptr(elf, names, header.sh_name) ?: ""),
-			      name) == 0 &&
-		    (data = elf_getdata(section, NULL)))
-			return reader_at(data->d_buf, data->d_size, 0);
-	}
-	return (Reader){ .failed = true };
+	return data ? reader_at(data->d_buf, data->d_size, 0) : (Reader){ .failed = true };
 }

@@ -10,12 +10,20 @@ typedef enum {
 	DWARF_FOR_SOURCE, /* units and lines */
 } DwarfUse;
 
+typedef struct {
+	Dwarf *dwarf;
+	Elf *elf;
+	const ElfFile *file;
+	GArray *unpacked; /* the sections that were compressed */
+} DwarfFile;
+
 /* Whether `file`, which may be NULL, has DWARF for that use. */
 bool dwarf_file_has(const ElfFile *file, DwarfUse use);
 
-/* Inflates only the sections for that use. The message of an error is the cause alone. */
-Dwarf *dwarf_file_open(const ElfFile *file, DwarfUse use, GError **error);
-void dwarf_file_close(Dwarf *dwarf);
+/* Unpacks only the sections for that use. The message of an error is the cause alone. */
+DwarfFile *dwarf_file_open(const ElfFile *file, DwarfUse use, GError **error);
+void dwarf_file_free(DwarfFile *dwarf);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DwarfFile, dwarf_file_free)
 
-/* The inflated bytes of .debug_NAME, or a failed Reader. */
-Reader dwarf_file_section(Dwarf *dwarf, const char *name);
+/* The unpacked bytes of .debug_NAME, or a failed Reader. */
+Reader dwarf_file_section(const DwarfFile *dwarf, const char *name);

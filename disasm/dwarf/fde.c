@@ -3,7 +3,10 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#define OPCODE_MASK 0xc0
+enum {
+	OPCODE_MASK = 0xc0,
+	USUAL_FDE_SIZE = 32,
+};
 
 typedef struct {
 	const ElfFile *file;
@@ -153,22 +156,35 @@ static void list(const ElfFile *file, Reader bytes, uint64_t address, bool is_eh
 	}
 }
 
-void fde_list_eh_frame(const ElfFile *file, GArray *fdes)
+/* Sets `address` to where the table is loaded. */
+static Reader find_eh_frame(const ElfFile *file, uint64_t *address)
 {
 	const Section *section = elf_file_section(file, ".eh_frame");
 	const Elf64_Phdr *index = elf_file_program_header(file, PT_GNU_EH_FRAME);
 
 	if (section) {
-		list(file, elf_file_read_section(file, section), section->header.sh_addr, true,
-		     fdes);
-	} else if (index) {
-		Reader header = elf_file_read(file, index->p_vaddr);
-		uint8_t encoding = read_unsigned(&header, 4) >> 8;
-		uint64_t address = read_encoded(&header, encoding, index->p_vaddr + 4);
-
-		if (!header.failed)
-			list(file, elf_file_read(file, address), address, true, fdes);
+		*address = section->header.sh_addr;
+		return elf_file_read_section(file, section);
 	}
+	if (!index)
+		return (Reader){ .failed = true };
+
+	Reader header = elf_file_read(file, index->p_vaddr);
+	uint8_t encoding = read_unsigned(&header, 4) >> 8;
+
+	*address = read_encoded(&header, encoding, index->p_vaddr + 4);
+	return header.failed ? header : elf_file_read(file, *address);
+}
+
+GArray *fde_list_eh_frame(const ElfFile *file)
+{
+	uint64_t address = 0;
+	Reader table = find_eh_frame(file, &address);
+	GArray *fdes =
+		g_array_sized_new(FALSE, FALSE, sizeof(Fde), reader_left(&table) / USUAL_FDE_SIZE);
+
+	list(file, table, address, true, fdes);
+	return fdes;
 }
 
 void fde_list_debug_frame(const ElfFile *file, Reader table, GArray *fdes)

@@ -13,6 +13,7 @@ typedef struct {
 	bool shares_cie; /* with the previous one */
 } Fde;
 
-/* These append Fdes. */
-void fde_list_eh_frame(const ElfFile *file, GArray *fdes);
+/* Returns the Fdes, in the table's order. */
+GArray *fde_list_eh_frame(const ElfFile *file);
+/* Appends those of that table. */
 void fde_list_debug_frame(const ElfFile *file, Reader table, GArray *fdes);

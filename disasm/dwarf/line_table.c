@@ -120,12 +120,7 @@ static void read_entries_4(LineTable *table, Reader *header, const char *folder)
 
 static void read_header(LineTable *table, Reader section, const char *folder)
 {
-	uint64_t length = read_unsigned(&section, 4);
-
-	table->offset_size = length == UINT32_MAX ? 8 : 4;
-
-	Reader unit =
-		read_block(&section, length == UINT32_MAX ? read_unsigned(&section, 8) : length);
+	Reader unit = read_dwarf_unit(&section, &table->offset_size);
 	uint16_t version = read_unsigned(&unit, 2);
 
 	if (version < 2 || version > 5)

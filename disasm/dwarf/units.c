@@ -3,8 +3,14 @@
 #include <elfutils/libdwelf.h>
 
 #include "disasm/by_address.h"
+#include "disasm/dwarf/aranges.h"
 #include "disasm/dwarf/dwarf_file.h"
 #include "disasm/elf/debug_file.h"
+
+enum {
+	/* Each reads all of .debug_aranges, and listing the units costs about this many. */
+	MAX_HINTS = 128,
+};
 
 struct Unit {
 	Units *units;
@@ -17,13 +23,16 @@ struct Units {
 	const char *path;
 	uint64_t first_code;
 	char *problem;
-	Dwarf *dwarf;
+	DwarfFile *own;
 	ElfFile *shared_file; /* made by dwz */
-	Dwarf *shared_dwarf;
+	DwarfFile *shared;
 	GStringChunk *paths;
 	LineSource lines, shared_lines;
-	GPtrArray *all;	      /* Unit */
-	GHashTable *by_cu;    /* Dwarf_CU to Unit; a skeleton and its split unit have the same */
+	GPtrArray *all;	   /* Unit */
+	GHashTable *by_cu; /* Dwarf_CU to Unit; a skeleton and its split unit have the same */
+	unsigned hints_taken;
+	/* These are filled on first use. */
+	bool is_listed;
 	GPtrArray *with_code; /* Unit */
 	GArray *ranges;	      /* CodeRange, owned by an index into `with_code` */
 };
@@ -47,10 +56,10 @@ static void unit_free(void *data)
 	g_free(unit);
 }
 
-static Dwarf *open_dwarf(Units *units, const ElfFile *file, LineSource *lines)
+static DwarfFile *open_dwarf(Units *units, const ElfFile *file, LineSource *lines)
 {
 	g_autoptr(GError) error = NULL;
-	Dwarf *dwarf = dwarf_file_open(file, DWARF_FOR_SOURCE, &error);
+	DwarfFile *dwarf = dwarf_file_open(file, DWARF_FOR_SOURCE, &error);
 
 	if (!dwarf) {
 		note_problem(units, "%s", error->message);
@@ -67,7 +76,7 @@ static bool open_shared_dwarf(Units *units, const ElfFile *file, const char *roo
 {
 	const char *link;
 	const void *id;
-	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(units->dwarf, &link, &id);
+	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(units->own->dwarf, &link, &id);
 
 	if (id_size <= 0)
 		return true;
@@ -79,9 +88,10 @@ static bool open_shared_dwarf(Units *units, const ElfFile *file, const char *roo
 		note_problem(units, "the shared DWARF in %s is missing or of another build", link);
 		return false;
 	}
-	units->shared_dwarf = open_dwarf(units, units->shared_file, &units->shared_lines);
-	dwarf_setalt(units->dwarf, units->shared_dwarf);
-	return units->shared_dwarf;
+	units->shared = open_dwarf(units, units->shared_file, &units->shared_lines);
+	if (units->shared)
+		dwarf_setalt(units->own->dwarf, units->shared->dwarf);
+	return units->shared;
 }
 
 static void list_units(Units *units)
@@ -91,7 +101,11 @@ static void list_units(Units *units)
 	uint8_t type;
 	int result;
 
-	while ((result = dwarf_get_units(units->dwarf, cu, &cu, NULL, &type, &die, NULL)) == 0) {
+	if (units->is_listed)
+		return;
+	units->is_listed = true;
+	while ((result = dwarf_get_units(units->own->dwarf, cu, &cu, NULL, &type, &die, NULL)) ==
+	       0) {
 		if (!die.addr || dwarf_tag(&die) == DW_TAG_invalid)
 			note_problem(units, "the DWARF is corrupt, or of an unknown version");
 		else if (die_add_ranges(&die, units->first_code, units->with_code->len,
@@ -115,9 +129,9 @@ Units *units_new(const ElfFile *file, const char *path, const char *root, uint64
 	units->with_code = g_ptr_array_new();
 	units->ranges = g_array_new(FALSE, FALSE, sizeof(CodeRange));
 	if (file)
-		units->dwarf = open_dwarf(units, file, &units->lines);
-	if (units->dwarf && open_shared_dwarf(units, file, root))
-		list_units(units);
+		units->own = open_dwarf(units, file, &units->lines);
+	/* Then the list stays empty. */
+	units->is_listed = !units->own || !open_shared_dwarf(units, file, root);
 	return units;
 }
 
@@ -130,8 +144,8 @@ void units_free(Units *units)
 	g_hash_table_unref(units->by_cu);
 	g_ptr_array_unref(units->all);
 	g_string_chunk_free(units->paths);
-	dwarf_file_close(units->dwarf);
-	dwarf_file_close(units->shared_dwarf);
+	dwarf_file_free(units->own);
+	dwarf_file_free(units->shared);
 	elf_file_free(units->shared_file);
 	g_free(units->problem);
 	g_free(units);
@@ -142,17 +156,52 @@ const char *units_problem(const Units *units)
 	return units->problem;
 }
 
-Unit *const *units_list(const Units *units, size_t *count)
+Unit *const *units_list(Units *units, size_t *count)
 {
+	list_units(units);
 	*count = units->with_code->len;
 	return (Unit *const *)units->with_code->pdata;
 }
 
-Unit *units_at(const Units *units, uint64_t address)
+static const CodeRange *range_at(const GArray *ranges, uint64_t address)
 {
-	const CodeRange *range = last_up_to_address(units->ranges, address);
+	const CodeRange *range = last_up_to_address(ranges, address);
 
-	return range && address < range->end ? units->with_code->pdata[range->owner] : NULL;
+	return range && address < range->end ? range : NULL;
+}
+
+/* For a few addresses, saves reading the ranges of every unit. */
+static Unit *hinted_unit(Units *units, uint64_t address)
+{
+	Dwarf *dwarf = units->own->dwarf;
+	g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(CodeRange));
+	uint64_t offset;
+	Dwarf_Off next;
+	size_t header_size;
+	Dwarf_Die die;
+
+	if (!aranges_find_unit(dwarf_file_section(units->own, "aranges"), address, &offset) ||
+	    dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) != 0 ||
+	    !dwarf_offdie(dwarf, offset + header_size, &die))
+		return NULL;
+	die_add_ranges(&die, units->first_code, 0, ranges);
+	sort_by_address(ranges);
+	return range_at(ranges, address) ? units_holding(units, die.cu) : NULL;
+}
+
+Unit *units_at(Units *units, uint64_t address)
+{
+	Unit *hinted = !units->is_listed && units->hints_taken++ < MAX_HINTS
+			       ? hinted_unit(units, address)
+			       : NULL;
+
+	if (hinted)
+		return hinted;
+	list_units(units);
+
+	const CodeRange *range = range_at(units->ranges, address);
+
+	return range ? units->with_code->pdata[range->owner] : NULL;
 }
 
 Unit *units_holding(Units *units, Dwarf_CU *cu)
@@ -218,17 +267,17 @@ LineTable *unit_lines(Unit *unit)
 
 	Units *units = unit->units;
 	Dwarf *dwarf = dwarf_cu_getdwarf(unit->die.cu);
+	bool is_shared = units->shared && dwarf == units->shared->dwarf;
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;
 	Dwarf_Die full;
 
 	/* Without the scopes, a line of inlined code would be taken for one of its caller's. */
-	if (!find_full_die(unit, &full) ||
-	    (dwarf != units->dwarf && dwarf != units->shared_dwarf) ||
+	if (!find_full_die(unit, &full) || (dwarf != units->own->dwarf && !is_shared) ||
 	    dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset) != 0)
 		offset = UINT64_MAX;
-	unit->lines = line_table_new(dwarf == units->dwarf ? &units->lines : &units->shared_lines,
-				     offset, die_text(&unit->die, DW_AT_comp_dir));
+	unit->lines = line_table_new(is_shared ? &units->shared_lines : &units->lines, offset,
+				     die_text(&unit->die, DW_AT_comp_dir));
 	return unit->lines;
 }
 

@@ -19,9 +19,9 @@ void units_free(Units *units);
 const char *units_problem(const Units *units);
 
 /* The units that have code. */
-Unit *const *units_list(const Units *units, size_t *count);
+Unit *const *units_list(Units *units, size_t *count);
 /* The unit with the code at `address`, or NULL. */
-Unit *units_at(const Units *units, uint64_t address);
+Unit *units_at(Units *units, uint64_t address);
 /* The unit that holds a DIE or an attribute, which may be in a split or shared file. */
 Unit *units_holding(Units *units, Dwarf_CU *cu);
 

@@ -2,15 +2,11 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <lzma.h>
-#include <zlib.h>
+#include <libdeflate.h>
+
+#include "disasm/elf/compressed.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
-
-enum {
-	UNPACK_STEP = 1 << 16,
-	MAX_UNPACKED_SIZE = 1 << 28,
-};
 
 /* Loaded only on request: with curl and TLS behind it, it takes longer than a short recording. */
 static struct {
@@ -81,7 +77,7 @@ static bool belongs_to(const ElfFile *candidate, const ElfFile *file, uint32_t c
 		return false;
 	if (file->build_id && candidate->build_id)
 		return strcmp(file->build_id, candidate->build_id) == 0;
-	return crc32_z(0, candidate->image, candidate->size) == checksum;
+	return libdeflate_crc32(0, candidate->image, candidate->size) == checksum;
 }
 
 static ElfFile *find_by_link(const ElfFile *file, const char *root)
@@ -139,23 +135,10 @@ ElfFile *debug_file_find_shared(const ElfFile *file, const char *root, const cha
 
 ElfFile *debug_file_unpack_embedded(const ElfFile *file)
 {
-	Reader packed = elf_file_read_section(file, elf_file_section(file, ".gnu_debugdata"));
-	lzma_stream stream = { .next_in = packed.next, .avail_in = reader_left(&packed) };
+	g_autoptr(GBytes) image =
+		compressed_unpack_xz(file, elf_file_section(file, ".gnu_debugdata"));
 
-	if (packed.failed || lzma_stream_decoder(&stream, MAX_UNPACKED_SIZE, 0) != LZMA_OK)
-		return NULL;
-
-	g_autoptr(GByteArray) image = g_byte_array_new();
-	lzma_ret result = LZMA_OK;
-
-	while (result == LZMA_OK && stream.total_out < MAX_UNPACKED_SIZE) {
-		g_byte_array_set_size(image, stream.total_out + UNPACK_STEP);
-		stream.next_out = image->data + stream.total_out;
-		stream.avail_out = UNPACK_STEP;
-		result = lzma_code(&stream, LZMA_FINISH);
-	}
-	g_byte_array_set_size(image, stream.total_out);
-	lzma_end(&stream);
-	return result == LZMA_STREAM_END ? elf_file_open_image(image->data, image->len, NULL)
-					 : NULL;
+	return image ? elf_file_open_image(g_bytes_get_data(image, NULL), g_bytes_get_size(image),
+					   NULL)
+		     : NULL;
 }

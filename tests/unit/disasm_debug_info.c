@@ -31,6 +31,9 @@ static void assert_inlined(Binary *binary, const char *symbol, size_t call, cons
 
 #define SOURCE " -O2 -g $CASES/stacks/toolchains.c -o out"
 #define DWZ "cp out other; dwz -m common -M common out other"
+#define OVERWRITE(section, offset)                                                                 \
+	"start=0x$(objdump -h out | awk '$2 == \"" section "\" { print $6 }'); "                   \
+	"printf junk | dd of=out bs=1 seek=$((start + " offset ")) conv=notrunc status=none"
 
 static const Recipe TOOLCHAINS[] = {
 	{ "gcc", "gcc", "gcc" SOURCE },
@@ -39,6 +42,9 @@ static const Recipe TOOLCHAINS[] = {
 	{ "compressed", "gcc", "gcc -gz" SOURCE },
 	{ "compressed-gnu", "gcc",
 	  "gcc" SOURCE "; objcopy --compress-debug-sections=zlib-gnu out" },
+	{ "compressed-zstd", "gcc", "gcc" SOURCE "; objcopy --compress-debug-sections=zstd out" },
+	{ "no-aranges", "gcc", "gcc" SOURCE "; objcopy -R .debug_aranges out" },
+	{ "false-aranges", "gcc", "gcc" SOURCE "; " OVERWRITE(".debug_aranges", "6") },
 	{ "split", "gcc", "gcc -gsplit-dwarf" SOURCE },
 	{ "split-4", "gcc", "gcc -gsplit-dwarf -gdwarf-4" SOURCE },
 	{ "lto", "gcc", "gcc -flto" SOURCE },
@@ -80,7 +86,8 @@ static const Recipe UNREADABLE[] = {
 	{ "dwo", "gcc", "gcc -gsplit-dwarf" SOURCE "; rm *.dwo" },
 	{ "package", "dwp", "gcc -gsplit-dwarf -gdwarf-4" SOURCE "; dwp -e out; rm *.dwo" },
 	{ "common", "dwz", "gcc" SOURCE "; " DWZ "; rm common" },
-	{ "zstd", "gcc", "gcc" SOURCE "; objcopy --compress-debug-sections=zstd out" },
+	{ "corrupt", "gcc", "gcc -gz" SOURCE "; " OVERWRITE(".debug_info", "40") },
+	{ "unknown", "gcc", "gcc -gz" SOURCE "; " OVERWRITE(".debug_info", "0") },
 };
 
 static void test_unreadable(const void *data)
