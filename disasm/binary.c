@@ -22,19 +22,20 @@ static uint64_t find_process_start(const ElfFile *file)
 		       : 0;
 }
 
-/* Returns whether they include the local ones. */
-static bool add_static_symbols(Binary *binary, GArray *symbols)
+/* Returns the file whose table has the local ones, or NULL. */
+static const ElfFile *add_static_symbols(Binary *binary, GArray *symbols)
 {
 	/* Stripping may leave a table that holds only some symbols. */
-	if ((binary->debug_file && symbols_add_static(symbols, binary->debug_file)) ||
-	    symbols_add_static(symbols, binary->file))
-		return true;
+	if (binary->debug_file && symbols_add_static(symbols, binary->debug_file))
+		return binary->debug_file;
+	if (symbols_add_static(symbols, binary->file))
+		return binary->file;
 	binary->embedded_symbols = debug_file_unpack_embedded(binary->file);
-	if (binary->embedded_symbols)
-		return symbols_add_static(symbols, binary->embedded_symbols);
+	if (binary->embedded_symbols && symbols_add_static(symbols, binary->embedded_symbols))
+		return binary->embedded_symbols;
 	if (binary->go_table)
 		go_table_add_symbols(binary->go_table, symbols);
-	return false;
+	return NULL;
 }
 
 static void mark_go_symbols(const Binary *binary, GArray *symbols)
@@ -51,20 +52,21 @@ static void mark_go_symbols(const Binary *binary, GArray *symbols)
 static void find_functions(Binary *binary)
 {
 	GArray *symbols = g_array_new(FALSE, FALSE, sizeof(Symbol));
-	bool has_all_symbols = add_static_symbols(binary, symbols);
+	const ElfFile *holder = add_static_symbols(binary, symbols);
 	Symbol start = { .address = binary->start, .kind = SYMBOL_FUNCTION };
 
-	symbols_add_dynamic(symbols, binary->file);
-	if (!has_all_symbols)
+	if (!holder || !symbols_cover_dynamic(holder, binary->file))
+		symbols_add_dynamic(symbols, binary->file);
+	if (!holder)
 		symbols_add_initializers(symbols, binary->file);
 	if (binary->start)
 		g_array_append_val(symbols, start);
 	if (binary->is_go)
 		mark_go_symbols(binary, symbols);
+
+	g_autoptr(GArray) fdes = cfi_list_fdes(binary->cfi, !holder && !binary->go_table);
+
 	sort_by_address(symbols);
-
-	g_autoptr(GArray) fdes = cfi_list_fdes(binary->cfi, !has_all_symbols && !binary->go_table);
-
 	function_table_init(&binary->table, binary->file, symbols, binary->cfi, fdes);
 	cold_parts_link(&binary->table, binary->file, fdes);
 	labels_promote_called(&binary->table, binary->file);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 enum {
-	DIGIT_BITS = 9,
-	DIGIT_VALUES = 1 << DIGIT_BITS,
+	MIN_DIGIT_BITS = 4,
+	MAX_DIGIT_BITS = 13,
 };
 
 static uint64_t address_of(const char *elements, size_t size, size_t index)
@@ -12,18 +12,22 @@ static uint64_t address_of(const char *elements, size_t size, size_t index)
 	return *(const uint64_t *)(elements + index * size);
 }
 
-static void distribute(char *to, const char *from, size_t count, size_t size, unsigned shift)
+static void distribute(char *to, const char *from, size_t count, size_t size, unsigned shift,
+		       unsigned digit_bits)
 {
-	uint32_t next[DIGIT_VALUES + 1] = { 0 };
+	size_t mask = (1 << digit_bits) - 1;
+	g_autofree uint32_t *next = g_new0(uint32_t, mask + 2);
 
 	for (size_t i = 0; i < count; i++)
-		next[(address_of(from, size, i) >> shift) % DIGIT_VALUES + 1]++;
-	for (size_t digit = 1; digit < DIGIT_VALUES; digit++)
+		next[(address_of(from, size, i) >> shift & mask) + 1]++;
+	for (size_t digit = 1; digit <= mask; digit++)
 		next[digit] += next[digit - 1];
 	for (size_t i = 0; i < count; i++) {
-		size_t place = next[(address_of(from, size, i) >> shift) % DIGIT_VALUES]++;
+		size_t place = next[address_of(from, size, i) >> shift & mask]++;
 
-		memcpy(to + place * size, from + i * size, size);
+		/* A call to copy so few bytes would double the time. */
+		for (size_t at = 0; at < size; at += sizeof(uint64_t))
+			memcpy(to + place * size + at, from + i * size + at, sizeof(uint64_t));
 	}
 }
 
@@ -46,11 +50,12 @@ void sort_by_address(GArray *array)
 
 	g_autofree char *scratch = g_malloc_n(array->len, size);
 	char *from = array->data, *to = scratch;
+	unsigned digit_bits = CLAMP(g_bit_storage(array->len), MIN_DIGIT_BITS, MAX_DIGIT_BITS);
 
-	for (unsigned shift = 0; shift < 64 && varying_bits >> shift; shift += DIGIT_BITS) {
+	for (unsigned shift = 0; shift < 64 && varying_bits >> shift; shift += digit_bits) {
 		char *filled = to;
 
-		distribute(to, from, array->len, size, shift);
+		distribute(to, from, array->len, size, shift, digit_bits);
 		to = from;
 		from = filled;
 	}

@@ -11,6 +11,7 @@ enum {
 	MAX_TRAMPOLINE_SIZE = 48,
 	/* clone's CFI stops before the system call, and resumes where the new thread starts. */
 	MAX_CLONE_GAP = 32,
+	PREFETCH_DISTANCE = 16,
 };
 
 /* All that the tables say of one address. */
@@ -306,6 +307,18 @@ static void visit(Layout *layout, Site *site)
 	add(layout, function, site->names);
 }
 
+/* The first bytes of code and of names are far apart, and waiting for them is half the work. */
+static void prefetch(const Layout *layout)
+{
+	const Fde *fde = fde_at(layout, layout->next_fde + PREFETCH_DISTANCE);
+	const Symbol *symbol = symbol_at(layout, layout->next_symbol + PREFETCH_DISTANCE);
+
+	if (fde && fde->size <= MAX_TRAMPOLINE_SIZE)
+		__builtin_prefetch(elf_file_read(layout->file, fde->address).next);
+	if (symbol && symbol->is_local)
+		__builtin_prefetch(symbol->name);
+}
+
 static void lay_out_region(Layout *layout)
 {
 	const Region *region = layout->region;
@@ -326,6 +339,7 @@ static void lay_out_region(Layout *layout)
 	while (next_site(layout, &site)) {
 		if (site.address < region->address)
 			continue;
+		prefetch(layout);
 		visit(layout, &site);
 		if (site.fde)
 			layout->covered_by_fde =

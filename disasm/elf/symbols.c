@@ -1,5 +1,7 @@
 #include "disasm/elf/symbols.h"
 
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15
+
 enum {
 	VERSION_HIDDEN = 0x8000,
 	/* The toolchain's own constructor and destructor come after only those with a priority. */
@@ -26,7 +28,7 @@ static bool may_be_in_code(const ElfFile *file, const Elf64_Sym *entry)
 	return !section || section->header.sh_flags & SHF_EXECINSTR;
 }
 
-static bool find_kind(const Elf64_Sym *entry, uint8_t *kind)
+static bool find_kind(const Elf64_Sym *entry, SymbolKind *kind)
 {
 	switch (ELF64_ST_TYPE(entry->st_info)) {
 	case STT_FUNC:
@@ -54,25 +56,23 @@ static bool add_table(GArray *symbols, const ElfFile *file, SymbolTable table)
 	if (!count || !strings_size || table.strings.end[-1] != '\0')
 		return false;
 	g_array_set_size(symbols, added + count);
-	for (size_t i = 0; i < count; i++) {
-		Elf64_Sym entry;
-
-		memcpy(&entry, table.entries.next + i * sizeof entry, sizeof entry);
-
-		Symbol symbol = {
-			.address = entry.st_value,
-			.size = MIN(entry.st_size, INT32_MAX),
-			.is_local = ELF64_ST_BIND(entry.st_info) == STB_LOCAL,
-			.is_weak = ELF64_ST_BIND(entry.st_info) == STB_WEAK,
-			.is_old_version = read_unsigned(&table.versions, 2) & VERSION_HIDDEN,
-			.is_dynamic = table.is_dynamic,
-		};
+	for (Elf64_Sym entry; read_into(&table.entries, &entry, sizeof entry);) {
+		bool is_old_version = read_unsigned(&table.versions, 2) & VERSION_HIDDEN;
+		SymbolKind kind;
 
 		if (!entry.st_name || entry.st_name >= strings_size ||
-		    !may_be_in_code(file, &entry) || !find_kind(&entry, &symbol.kind))
+		    !may_be_in_code(file, &entry) || !find_kind(&entry, &kind))
 			continue;
-		symbol.name = (const char *)table.strings.next + entry.st_name;
-		g_array_index(symbols, Symbol, added++) = symbol;
+		g_array_index(symbols, Symbol, added++) = (Symbol){
+			.address = entry.st_value,
+			.name = (const char *)table.strings.next + entry.st_name,
+			.size = MIN(entry.st_size, INT32_MAX),
+			.kind = kind,
+			.is_local = ELF64_ST_BIND(entry.st_info) == STB_LOCAL,
+			.is_weak = ELF64_ST_BIND(entry.st_info) == STB_WEAK,
+			.is_old_version = is_old_version,
+			.is_dynamic = table.is_dynamic,
+		};
 	}
 	g_array_set_size(symbols, added);
 	return true;
@@ -124,6 +124,31 @@ static uint64_t count_dynamic_symbols(const ElfFile *file)
 	while (!(read_unsigned(&hash, 4) & 1) && !hash.failed)
 		last++;
 	return last + 1;
+}
+
+/* A digest, in any order, of where the table's global functions and labels are. */
+static uint64_t digest_of_globals(const ElfFile *file, uint32_t type)
+{
+	const Section *section = elf_file_section_of_type(file, type);
+	Reader entries = elf_file_read_section(file, section);
+	uint64_t digest = 0;
+
+	read_bytes(&entries, section ? section->header.sh_info * sizeof(Elf64_Sym) : 0);
+	for (Elf64_Sym entry; read_into(&entries, &entry, sizeof entry);) {
+		uint64_t mixed = (entry.st_value << 8 | entry.st_info) * GOLDEN_RATIO;
+
+		if (may_be_in_code(file, &entry))
+			digest += mixed ^ mixed >> 32;
+	}
+	return digest;
+}
+
+bool symbols_cover_dynamic(const ElfFile *holder, const ElfFile *file)
+{
+	/* Only .dynsym tells which version of a name is the current one. */
+	if (elf_file_dynamic(file, DT_VERDEF) || !elf_file_section_of_type(file, SHT_DYNSYM))
+		return false;
+	return digest_of_globals(holder, SHT_SYMTAB) == digest_of_globals(file, SHT_DYNSYM);
 }
 
 void symbols_add_dynamic(GArray *symbols, const ElfFile *file)

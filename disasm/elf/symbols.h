@@ -25,6 +25,9 @@ typedef struct {
 /* Appends the Symbols of .symtab. Fails if there is none. */
 bool symbols_add_static(GArray *symbols, const ElfFile *file);
 
+/* Whether the .symtab of `holder` has all that `file` exports, and exports add nothing to it. */
+bool symbols_cover_dynamic(const ElfFile *holder, const ElfFile *file);
+
 /* Appends the exported Symbols, which are found without section headers too. */
 void symbols_add_dynamic(GArray *symbols, const ElfFile *file);
 

@@ -68,6 +68,15 @@ static void test_libc_names(void)
 	g_assert_cmpuint(implementations, >=, 2);
 }
 
+static void test_name_only_among_exports(void)
+{
+	g_autoptr(Binary) binary = build_and_open(
+		"gcc -O2 -shared -fPIC $FIXTURES/twin.c -o out; strip -N TWIN_CALLER out");
+
+	g_assert_cmpstr(name_of(binary, "TWIN_CALLER"), ==, "TWIN_CALLER");
+	g_assert_cmpstr(name_of(binary, "twin"), ==, "twin");
+}
+
 #define TWINS(flags)                                                                               \
 	"for n in a b; do gcc -O2 " flags " -DTWIN_SUM=sum_$n -DTWIN_CALLER=call_$n -fPIC -c "     \
 	"$FIXTURES/twin.c -o $n.o; done; gcc " flags " -shared a.o b.o -o out"
@@ -265,6 +274,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/binary/false-entries", test_false_entries);
 	g_test_add_func("/binary/extents-and-aliases", test_extents_and_aliases);
 	g_test_add_func("/binary/libc-names", test_libc_names);
+	g_test_add_func("/binary/name-only-among-exports", test_name_only_among_exports);
 	g_test_add_func("/binary/no-section-headers", test_no_section_headers);
 	ADD_RECIPES("/binary/twins", TWIN_RECIPES, test_twins);
 	ADD_RECIPES("/binary/stripped", STRIPPED_RECIPES, test_stripped);

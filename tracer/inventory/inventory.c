@@ -7,32 +7,14 @@
 
 enum {
 	GENERATED_SITE = 1,
-	FUNCTIONS_AT_ONCE = 4096,
 };
-
-/* Many at once, since handing the lock back and forth costs more than the lookups. */
-static void read_functions(Module *module, size_t first)
-{
-	g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
-
-	debug_info_open(module->debug_info);
-	for (size_t i = first; i < MIN(first + FUNCTIONS_AT_ONCE, module->count); i++) {
-		if (module->facts[i].watch & WATCH_CALLS)
-			module->facts[i].source =
-				debug_info_function(module->debug_info, &module->functions[i]);
-		module->facts[i].knows_source = module->facts[i].watch & WATCH_CALLS;
-	}
-}
 
 static void read_ahead(void *data, void *unused)
 {
 	Module *module = data;
 
 	(void)unused;
-	for (size_t first = 0; first < module->count; first += FUNCTIONS_AT_ONCE) {
-		background_yield();
-		read_functions(module, first);
-	}
+	module_read_ahead(module);
 	g_atomic_int_set(&module->is_being_read, false);
 }
 
@@ -98,11 +80,7 @@ Module *inventory_add_module(Inventory *inventory, const char *identity, Binary 
 	if (!module)
 		return NULL;
 	g_ptr_array_add(inventory->modules, module);
-	for (size_t i = 0; i < module->count; i++)
-		add_function(inventory,
-			     (InventoryFunction){ .module = module,
-						  .function = &module->functions[i],
-						  .address = module->functions[i].address });
+	g_array_set_size(inventory->functions, module->first_id + module->count);
 	module->is_vdso = g_str_equal(binary_path(binary), "[vdso]");
 	module->profile_id = profile_add_module(inventory->profile, binary_path(binary),
 						binary_build_id(binary));
@@ -110,8 +88,12 @@ Module *inventory_add_module(Inventory *inventory, const char *identity, Binary 
 
 	selection_apply(&inventory->selection, module);
 	for (uint32_t i = 0; i < module->count; i++)
-		inventory_function(inventory, module->first_id + i)->is_counted =
-			module->facts[i].watch & WATCH_CALLS;
+		*inventory_function(inventory, module->first_id + i) = (InventoryFunction){
+			.module = module,
+			.function = &module->functions[i],
+			.address = module->functions[i].address,
+			.is_counted = module->facts[i].watch & WATCH_CALLS,
+		};
 	/* Nearly every stack starts in the C library, whether or not that is counted. */
 	if (inventory->selection.counted > counted_before ||
 	    g_str_has_prefix(binary_name(binary), "libc.so"))

@@ -1,5 +1,12 @@
 #include "tracer/inventory/module.h"
 
+#include "tracer/os/background.h"
+
+enum {
+	/* Handing the lock back and forth costs more than a lookup. */
+	FUNCTIONS_AT_ONCE = 4096,
+};
+
 Module *module_new(Binary *binary, uint32_t first_id)
 {
 	Module *module = g_new0(Module, 1);
@@ -13,11 +20,13 @@ Module *module_new(Binary *binary, uint32_t first_id)
 	module->gaps = g_hash_table_new(NULL, NULL);
 	g_mutex_init(&module->debug_lock);
 	module->debug_info = debug_info_new(binary);
+	module->sources = g_array_new(false, false, sizeof(SourceFunction));
 	return module;
 }
 
 void module_free(Module *module)
 {
+	g_array_unref(module->sources);
 	debug_info_free(module->debug_info);
 	g_mutex_clear(&module->debug_lock);
 	g_hash_table_unref(module->gaps);
@@ -68,6 +77,38 @@ DeadState module_dead_at_entry(const Module *module, const Function *function)
 		facts->dead = liveness_dead_at(module->binary, function->address);
 	facts->knows_dead_state = true;
 	return facts->dead;
+}
+
+SourceFunction module_source(Module *module, const Function *function)
+{
+	g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
+
+	if (function->index < module->sources->len &&
+	    module_facts(module, function)->watch & WATCH_CALLS)
+		return g_array_index(module->sources, SourceFunction, function->index);
+	return debug_info_function(module->debug_info, function);
+}
+
+static void read_sources_up_to(Module *module, size_t end)
+{
+	g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
+
+	debug_info_open(module->debug_info);
+	for (size_t i = module->sources->len; i < MIN(end, module->count); i++) {
+		SourceFunction source = { 0 };
+
+		if (module->facts[i].watch & WATCH_CALLS)
+			source = debug_info_function(module->debug_info, &module->functions[i]);
+		g_array_append_val(module->sources, source);
+	}
+}
+
+void module_read_ahead(Module *module)
+{
+	for (size_t first = 0; first < module->count; first += FUNCTIONS_AT_ONCE) {
+		background_yield();
+		read_sources_up_to(module, first + FUNCTIONS_AT_ONCE);
+	}
 }
 
 bool module_holds_v8(Module *module)

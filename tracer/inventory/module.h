@@ -23,9 +23,6 @@ typedef struct {
 	bool is_leaf;	       /* see PLACE_LEAF */
 	bool knows_dead_state;
 	DeadState dead; /* at its entry */
-			/* Under the module's debug_lock. */
-	bool knows_source;
-	SourceFunction source;
 } FunctionFacts;
 
 typedef struct {
@@ -43,6 +40,7 @@ typedef struct {
 	/* A background thread reads ahead in it. */
 	GMutex debug_lock;
 	DebugInfo *debug_info;
+	GArray *sources;   /* the SourceFunction of each function, as far as that thread has come */
 	int is_being_read; /* atomic */
 } Module;
 
@@ -62,6 +60,10 @@ uint32_t module_function_id(const Module *module, const Function *function);
 /* The function whose entry is at `address`, or NULL. */
 const Function *module_entry_at(const Module *module, uint64_t address);
 DeadState module_dead_at_entry(const Module *module, const Function *function);
+/* Where the function is defined. The strings belong to the module. */
+SourceFunction module_source(Module *module, const Function *function);
+/* For the background thread: reads what naming the counted functions will need. */
+void module_read_ahead(Module *module);
 bool module_holds_v8(Module *module);
 bool module_has_point(const Module *module, uint64_t address);
 

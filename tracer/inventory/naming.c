@@ -19,12 +19,7 @@ uint32_t naming_function(Inventory *inventory, uint32_t function)
 				  .address = entry->address };
 
 	if (module && entry->function) {
-		g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
-		const FunctionFacts *facts = module_facts(module, entry->function);
-		SourceFunction source =
-			facts->knows_source
-				? facts->source
-				: debug_info_function(module->debug_info, entry->function);
+		SourceFunction source = module_source(module, entry->function);
 
 		named.name = binary_function_name(module->binary, entry->function);
 		named.symbol = binary_function_symbol(module->binary, entry->function);

@@ -4,6 +4,10 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+enum {
+	HEAP_STEP = 16 << 20,
+};
+
 static int held;
 
 GThreadPool *background_new(GFunc work)
@@ -15,9 +19,10 @@ GThreadPool *background_new(GFunc work)
 	if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur < (rlim_t)1 << 30)
 		return NULL;
 
-	/* Else its heap grows by a system call for every few pages. */
-	mallopt(M_TOP_PAD, 4 << 20);
-	mallopt(M_MMAP_THRESHOLD, 4 << 20);
+	/* Else its heap grows by a system call for every few pages, and no large block is reused.
+	 */
+	mallopt(M_TOP_PAD, HEAP_STEP);
+	mallopt(M_MMAP_THRESHOLD, HEAP_STEP);
 	/* The thread inherits the mask. Signals must reach the main thread, to end its wait. */
 	sigfillset(&all);
 	/* A crash of its own would not be caught while these were blocked. */
