@@ -7,6 +7,7 @@ import unittest
 
 import harness
 import live
+import recording
 from live import limit
 
 
@@ -34,6 +35,13 @@ class Faults(live.TestCase):
         self.until((self.folder / "contexts.db").exists)
         self.assertEqual(live.tracers(program), set())
         self.serve(front, 5)
+
+    def test_a_search_for_ptstack_does_not_find_the_controller(self) -> None:
+        service = self.start_service("./program")
+        self.attach(service.pid)
+        [controller] = live.tracers(service.pid)
+        for name in "comm", "cmdline":
+            self.assertEqual(live.proc(controller, name).rstrip("\0\n"), "ptrace-control")
 
     def test_the_controller_is_sent_sigsegv(self) -> None:
         service = self.start_service("./program", "busy", "forking")
@@ -75,6 +83,24 @@ class Faults(live.TestCase):
             "sh", "-c", f"{self.program} echo ran; echo $?; cmp contexts.db ../earlier && ls -A"))
         self.assertEqual(result.stdout, "ran\n125\ncontexts.db\nfiller\n")
         self.assertRegex(result.stderr, "No space.*earlier database is kept")
+
+    def test_recording_ends_before_memory_does(self) -> None:
+        fib = recording.workload("fib")
+        groups = "mount -t tmpfs none /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir memory"
+        # Both versions' files, since the system decides which one is looked for.
+        full = ("echo 900000000 | tee memory.max > memory/memory.limit_in_bytes; "
+                "echo 890000000 | tee memory.current > memory/memory.usage_in_bytes")
+        cache = r"printf 'a 0\nactive_file 800000000\ntotal_active_file 800000000\n'"
+        for script, complete in (
+                (r"printf 'a: 0\nMemAvailable: 9999 kB\n' > m; mount --bind m /proc/meminfo", 0),
+                (f"({groups}; {full})", 0),
+                (f"({groups}; {full}; {cache} | tee memory.stat > memory/memory.stat)", 1)):
+            with self.subTest(script):
+                result = self.command(*self.in_namespace(script, self.program, "-q", fib, "27"),
+                                      status=0 if complete else harness.OWN_FAILURE)
+                self.assertEqual(result.stdout, self.command(fib, "27").stdout)
+                self.assertEqual("memory was running out" in result.stderr, not complete)
+                self.assertEqual(self.value("SELECT complete FROM runs"), complete)
 
     def test_two_recordings_to_one_path(self) -> None:
         fronts = [self.start_service(self.program, "-q", "--every", "0.01", "./program")

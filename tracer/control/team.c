@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tracer/control/growth.h"
 #include "tracer/control/signals.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/system_calls.h"
 #include "tracer/control/threads.h"
-#include "tracer/control/traps.h"
 #include "tracer/control/waits.h"
 #include "tracer/engine/observer.h"
 #include "tracer/engine/step.h"
@@ -169,7 +169,7 @@ static void prepare_running_functions(Thread *thread)
 		memory_forget(&space->memory);
 		context = walk_context(&thread->block->block, places_get(space, key), &registers,
 				       registers.value[RSP]);
-	} while (context == NO_NODE && traps_supply_lack(thread));
+	} while (context == NO_NODE && growth_supply_lack(thread));
 	signals_note_older_handlers(thread, context);
 	if (space->is_patched)
 		system_calls_catch_up(thread);

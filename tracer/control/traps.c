@@ -1,9 +1,7 @@
 #include "tracer/control/traps.h"
 
-#include <inttypes.h>
-
+#include "tracer/control/growth.h"
 #include "tracer/control/heat.h"
-#include "tracer/control/saving.h"
 #include "tracer/control/system_calls.h"
 #include "tracer/control/threads.h"
 #include "tracer/control/waits.h"
@@ -18,56 +16,13 @@ enum {
 	STRAYS_PER_SEARCH = 16,
 };
 
-/* Trees may overlap, so they are only added up exactly when their sum reaches the limit. */
-static bool allow_nodes(Thread *thread)
-{
-	/* Grows while new nodes make no new context, or each of them would cost a harvest. */
-	static uint64_t slack;
-	Recorder *recorder = thread->recorder;
-	uint64_t limit = settings_of(recorder)->max_contexts,
-		 count = saving_contexts_at_most(recorder);
-
-	if (count >= limit) {
-		uint64_t before = profile_context_count(recorder->recording.inventory.profile);
-
-		saving_harvest(recorder);
-		count = saving_contexts_at_most(recorder);
-		slack = count == before ? 2 * slack + 1 : 0;
-	}
-	if (count >= limit)
-		return fail(&recorder->recording.error,
-			    "recording ended at %" PRIu64
-			    " contexts (--max-contexts); get fewer with "
-			    "--fold-recursion or --depth",
-			    limit);
-	blocks_set_allowance(thread->block, limit - count + slack);
-	return true;
-}
-
-bool traps_supply_lack(Thread *thread)
-{
-	const Block *block = &thread->block->block;
-
-	/* No amount of growth would catch up with such counts. */
-	if (block->header->node_count > block->node_limit ||
-	    block->header->region_count > block->region_capacity)
-		return fail(
-			&thread->recorder->recording.error,
-			"process %d has overwritten its counts; look for a stray pointer in it, "
-			"or use --engine step",
-			thread->tracee.pid);
-	if (!blocks_grow(thread->block))
-		return thread_lacks_memory(thread);
-	return thread->block->block.lack != LACKS_NODES || allow_nodes(thread);
-}
-
 bool traps_record(Thread *thread, const Event *event, uint64_t target, Outcome *outcome)
 {
 	Registers registers = tracee_general_registers(&thread->tracee);
 
 	memory_forget(&thread->team->space->memory);
 	while (!event_record(&thread->block->block, event, &registers, target, outcome)) {
-		if (!traps_supply_lack(thread))
+		if (!growth_supply_lack(thread))
 			return false;
 	}
 	return true;

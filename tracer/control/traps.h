@@ -8,7 +8,3 @@ bool traps_handle(Thread *thread, const siginfo_t *signal);
 
 /* Gives false if it could not be recorded, which ends the recording. */
 bool traps_record(Thread *thread, const Event *event, uint64_t target, Outcome *outcome);
-
-/* Makes more of what the thread's block lacks. Gives false, and ends the recording, if it cannot.
- */
-bool traps_supply_lack(Thread *thread);

@@ -38,10 +38,14 @@ char *procfs_link(pid_t tid, const char *name)
 
 uint64_t procfs_field(const char *status, const char *name, unsigned base)
 {
-	g_autofree char *label = g_strdup_printf("\n%s:", name);
-	const char *line = status ? strstr(status, label) : NULL;
+	g_autofree char *label = g_strconcat("\n", name, NULL);
 
-	return line ? g_ascii_strtoull(line + strlen(label), NULL, base) : 0;
+	for (const char *at = status; at && (at = strstr(at, label));) {
+		at += strlen(label);
+		if (*at == ':' || *at == ' ')
+			return g_ascii_strtoull(at + 1, NULL, base);
+	}
+	return 0;
 }
 
 bool procfs_is_ours(void)

@@ -21,7 +21,7 @@ const Area *areas_find(const GArray *areas, uint64_t address);
 char *procfs_read(pid_t tid, const char *name);
 /* Where the link /proc/TID/NAME leads, or NULL. The caller frees it. */
 char *procfs_link(pid_t tid, const char *name);
-/* The number on a line of the file `status`, which may be NULL. */
+/* The number on a later line of a file such as `status`, which may be NULL. */
 uint64_t procfs_field(const char *status, const char *name, unsigned base);
 /* Whether /proc is mounted, and numbers processes as we do. */
 bool procfs_is_ours(void);

@@ -1,6 +1,8 @@
 #include "tracer/start/relay.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -71,6 +73,18 @@ static void catch_signals(void)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* Both as a name and as a command line, for ps, pidof and pkill -f. */
+static void take_name(const char *name)
+{
+	g_autofree char *words = NULL;
+	size_t length = 0;
+
+	prctl(PR_SET_NAME, name);
+	g_file_get_contents("/proc/self/cmdline", &words, &length, NULL);
+	memset(program_invocation_name, 0, length);
+	g_strlcpy(program_invocation_name, name, length);
+}
+
 void relay_become_controller(pid_t front)
 {
 	/* It holds descriptors for each process and module, and maps the counts of them all. */
@@ -79,7 +93,7 @@ void relay_become_controller(pid_t front)
 
 	setsid();
 	catch_signals();
-	prctl(PR_SET_NAME, CONTROLLER_NAME);
+	take_name(CONTROLLER_NAME);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	stop_requested |= getppid() != front;
 	for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
