@@ -12,7 +12,7 @@
 enum {
 	CONTEXTS_BETWEEN_LOOKS = 1 << 17,
 	/* What a context needs, beyond its node, to be harvested and saved. */
-	BYTES_TO_SAVE_ONE = 64,
+	BYTES_TO_SAVE_ONE = 48,
 };
 
 /* The kernel would kill the program, or the controller and with it the program. */
