@@ -11,8 +11,10 @@ struct Cfi {
 	const ElfFile *file;
 	const ElfFile *debug_frame_file; /* or NULL */
 	Dwarf_CFI *eh_frame;
+	/* Set when .debug_frame is first needed. */
 	DwarfFile *debug_frame;
-	bool tried_debug_frame;
+	GArray *debug_fdes;
+	uint64_t dropped_end;
 };
 
 Cfi *cfi_new(const ElfFile *file, const ElfFile *debug_file)
@@ -32,16 +34,22 @@ void cfi_free(Cfi *cfi)
 {
 	if (!cfi)
 		return;
+	g_clear_pointer(&cfi->debug_fdes, g_array_unref);
 	dwarf_file_free(cfi->debug_frame);
 	dwarf_cfi_end(cfi->eh_frame);
 	g_free(cfi);
 }
 
-static DwarfFile *debug_frame(Cfi *cfi)
+static bool open_debug_frame(Cfi *cfi)
 {
-	if (cfi->debug_frame_file && !cfi->tried_debug_frame)
-		cfi->debug_frame = dwarf_file_open(cfi->debug_frame_file, DWARF_FOR_FRAMES, NULL);
-	cfi->tried_debug_frame = true;
+	if (!cfi->debug_frame_file || cfi->debug_fdes)
+		return cfi->debug_frame;
+	cfi->debug_fdes = g_array_new(FALSE, FALSE, sizeof(Fde));
+	cfi->debug_frame = dwarf_file_open(cfi->debug_frame_file, DWARF_FOR_FRAMES, NULL);
+	if (cfi->debug_frame)
+		cfi->dropped_end = fde_list_debug_frame(
+			cfi->debug_frame_file, dwarf_file_section(cfi->debug_frame, "frame"),
+			cfi->debug_fdes);
 	return cfi->debug_frame;
 }
 
@@ -52,19 +60,26 @@ GArray *cfi_list_fdes(Cfi *cfi, bool thorough)
 	const Section *section = holder ? elf_file_section(holder, ".debug_frame") : NULL;
 	bool is_plain = section && !(section->header.sh_flags & SHF_COMPRESSED);
 
-	if ((thorough || is_plain) && debug_frame(cfi))
-		fde_list_debug_frame(holder, dwarf_file_section(cfi->debug_frame, "frame"), fdes);
+	if ((thorough || is_plain) && open_debug_frame(cfi))
+		g_array_append_vals(fdes, cfi->debug_fdes->data, cfi->debug_fdes->len);
 	sort_by_address(fdes);
 	return fdes;
+}
+
+static bool find_frame(Cfi *cfi, uint64_t address, Dwarf_Frame **frame)
+{
+	if (dwarf_cfi_addrframe(cfi->eh_frame, address, frame) == 0)
+		return true;
+	/* libdw takes the first entry that covers the address, even one for dropped code. */
+	return open_debug_frame(cfi) && address >= cfi->dropped_end &&
+	       dwarf_cfi_addrframe(dwarf_getcfi(cfi->debug_frame->dwarf), address, frame) == 0;
 }
 
 UnwindRule cfi_rule(Cfi *cfi, uint64_t address)
 {
 	Dwarf_Frame *frame;
 
-	if (dwarf_cfi_addrframe(cfi->eh_frame, address, &frame) != 0 &&
-	    (!debug_frame(cfi) ||
-	     dwarf_cfi_addrframe(dwarf_getcfi(cfi->debug_frame->dwarf), address, &frame) != 0))
+	if (!find_frame(cfi, address, &frame))
 		return (UnwindRule){ .kind = UNWIND_UNKNOWN };
 
 	UnwindRule rule = x86_frame_rule(frame, address);

@@ -124,12 +124,12 @@ static bool read_fde(const Table *table, const Dwarf_FDE *entry, const Cie *cie,
 		read_bytes(&body, read_uleb(&body));
 	fde->size = size;
 	fde->starts_plainly = cie->starts_plainly && changes_nothing_at_first(body);
-	/* The linker leaves the address 0 for code that it has dropped. */
-	return !body.failed && fde->address && size && size <= INT32_MAX;
+	return !body.failed && size && size <= INT32_MAX;
 }
 
-static void list(const ElfFile *file, Reader bytes, uint64_t address, bool is_eh_frame,
-		 GArray *fdes)
+/* Returns the end of the entries for dropped code, which the linker leaves at address 0. */
+static uint64_t list(const ElfFile *file, Reader bytes, uint64_t address, bool is_eh_frame,
+		     GArray *fdes)
 {
 	Table table = { file,
 			{ .d_buf = (void *)bytes.next, .d_size = reader_left(&bytes) },
@@ -137,23 +137,28 @@ static void list(const ElfFile *file, Reader bytes, uint64_t address, bool is_eh
 			is_eh_frame };
 	Cie cie = { .offset = -1 };
 	Dwarf_CFI_Entry entry;
-	uint64_t previous = 0;
+	uint64_t previous = 0, dropped_end = 0;
 
 	for (Dwarf_Off offset = 0, next; offset < table.data.d_size; offset = next) {
 		if (next_entry(&table, offset, &next, &entry) != 0 || next <= offset)
-			return;
+			break;
 		if (dwarf_cfi_cie_p(&entry))
 			continue;
 
 		Fde fde = { .previous = previous,
 			    .shares_cie = entry.fde.CIE_pointer == cie.offset };
 
-		if ((fde.shares_cie || read_cie(&table, entry.fde.CIE_pointer, &cie)) &&
-		    read_fde(&table, &entry.fde, &cie, &fde)) {
+		if ((!fde.shares_cie && !read_cie(&table, entry.fde.CIE_pointer, &cie)) ||
+		    !read_fde(&table, &entry.fde, &cie, &fde))
+			continue;
+		if (fde.address == 0) {
+			dropped_end = MAX(dropped_end, fde.size);
+		} else {
 			g_array_append_val(fdes, fde);
 			previous = fde.address;
 		}
 	}
+	return dropped_end;
 }
 
 /* Sets `address` to where the table is loaded. */
@@ -187,7 +192,7 @@ GArray *fde_list_eh_frame(const ElfFile *file)
 	return fdes;
 }
 
-void fde_list_debug_frame(const ElfFile *file, Reader table, GArray *fdes)
+uint64_t fde_list_debug_frame(const ElfFile *file, Reader table, GArray *fdes)
 {
-	list(file, table, 0, false, fdes);
+	return list(file, table, 0, false, fdes);
 }

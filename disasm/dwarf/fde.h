@@ -15,5 +15,6 @@ typedef struct {
 
 /* Returns the Fdes, in the table's order. */
 GArray *fde_list_eh_frame(const ElfFile *file);
-/* Appends those of that table. */
-void fde_list_debug_frame(const ElfFile *file, Reader table, GArray *fdes);
+/* Appends those of that table. Up to the address returned, entries for dropped code overlap them.
+ */
+uint64_t fde_list_debug_frame(const ElfFile *file, Reader table, GArray *fdes);

@@ -9,6 +9,9 @@
 enum {
 	FLAG_TOP_FRAME = 1,
 	FLAG_WRITES_STACK_POINTER = 2,
+	/* Offsets in the runtime's pcHeader and moduledata. */
+	TEXT_IN_HEADER = 24,
+	TEXT_IN_MODULE = 176,
 };
 
 typedef struct {
@@ -31,22 +34,34 @@ static Reader skipping(Reader reader, uint64_t offset)
 }
 
 /* An external linker merges the table into other data; its header is then found by its look. */
-static Reader find_table(const ElfFile *file)
+static uint64_t find_table(const ElfFile *file)
 {
 	static const uint8_t after_first_byte[] = { 0xff, 0xff, 0xff, 0, 0, 1, 8 };
 	const Section *own = elf_file_section(file, ".gopclntab")
 				     ?: elf_file_section(file, ".data.rel.ro.gopclntab");
 
 	if (own)
-		return elf_file_read_section(file, own);
+		return own->header.sh_addr;
 
-	Reader data = elf_file_read_section(file, elf_file_section(file, ".data.rel.ro"));
+	const Section *merged = elf_file_section(file, ".data.rel.ro");
+	Reader data = elf_file_read_section(file, merged);
 
-	for (; reader_left(&data) > sizeof after_first_byte; read_bytes(&data, 8))
-		if ((data.next[0] | 1) == (MAGIC_1_20 & 0xff) &&
-		    memcmp(data.next + 1, after_first_byte, sizeof after_first_byte) == 0)
-			break;
-	return data;
+	for (size_t at = 0; at + sizeof after_first_byte < reader_left(&data); at += 8)
+		if ((data.next[at] | 1) == (MAGIC_1_20 & 0xff) &&
+		    memcmp(data.next + at + 1, after_first_byte, sizeof after_first_byte) == 0)
+			return merged->header.sh_addr + at;
+	return 0;
+}
+
+/* The address that functions count from. From Go 1.26 on, only the module's own data has it. */
+static uint64_t find_text(const ElfFile *file, uint64_t table)
+{
+	const Section *module = elf_file_section(file, ".go.module");
+	uint64_t text = elf_file_pointer(file, table + TEXT_IN_HEADER);
+
+	if (text || !module || elf_file_pointer(file, module->header.sh_addr) != table)
+		return text;
+	return elf_file_pointer(file, module->header.sh_addr + TEXT_IN_MODULE);
 }
 
 static bool read_function(Reader record, Reader names, uint32_t magic, GoFunction *function)
@@ -64,7 +79,8 @@ static bool read_function(Reader record, Reader names, uint32_t magic, GoFunctio
 
 GoTable *go_table_new(const ElfFile *file)
 {
-	Reader whole = find_table(file), header = whole;
+	uint64_t address = find_table(file);
+	Reader whole = elf_file_read(file, address), header = whole;
 	uint32_t magic = read_unsigned(&header, 4);
 
 	if (magic != MAGIC_1_18 && magic != MAGIC_1_20)
@@ -73,9 +89,9 @@ GoTable *go_table_new(const ElfFile *file)
 
 	uint64_t count = read_unsigned(&header, 8);
 
-	read_bytes(&header, 8); /* the number of files */
+	read_bytes(&header, 16); /* the number of files, and the text */
 
-	uint64_t text = read_unsigned(&header, 8);
+	uint64_t text = find_text(file, address);
 	Reader names = skipping(whole, read_unsigned(&header, 8));
 
 	read_bytes(&header, 16); /* the tables of units and files */

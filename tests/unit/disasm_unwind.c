@@ -92,6 +92,17 @@ static void test_debug_frame(const void *data)
 	g_assert_cmpint(rule.saved[SAVED_RBP], ==, -16);
 }
 
+static void test_dropped_function(void)
+{
+	g_autoptr(Binary) binary =
+		build_and_open("echo 'void dropped(void) { asm(\".skip 65536\"); }' >dropped.c; "
+			       "gcc -g -fno-asynchronous-unwind-tables -Wl,--gc-sections dropped.c "
+			       "$CASES/basic/chain.c -o out");
+	uint64_t start = function_named(binary, "main")->address;
+
+	assert_frame(binary_unwind_rule(binary, start, false, RULES_FROM_ANY), RSP, 8);
+}
+
 static uint64_t in_its_file(const void *pointer)
 {
 	Dl_info info;
@@ -187,16 +198,27 @@ static void test_musl(void)
 			UNWIND_OUTERMOST);
 }
 
-static void test_stripped_go(void)
+#define GO_BUILD(flags, linker_flags)                                                              \
+	"go build " flags " -ldflags='-s -w " linker_flags "' -o out "                             \
+							   "$CASES/stacks/stack_growth.go"
+
+static const Recipe GO_RECIPES[] = {
+	{ "plain", "go", GO_BUILD("", "") },
+	/* This leaves the start of the code to a relocation. */
+	{ "lld", "ld.lld",
+	  GO_BUILD("-buildmode=pie", "-linkmode=external -extldflags=-fuse-ld=lld") },
+};
+
+static void test_stripped_go(const void *data)
 {
+	const Recipe *recipe = data;
 	static const char *const roots[] = { "runtime.mstart", "runtime.rt0_go", "runtime.mcall",
 					     "runtime.morestack", "runtime.clone" };
 
-	if (lacks("go"))
+	if (lacks("go") || lacks(recipe->needs))
 		return;
 
-	g_autoptr(Binary) binary =
-		build_and_open("go build -ldflags='-s -w' -o out $CASES/stacks/stack_growth.go");
+	g_autoptr(Binary) binary = build_and_open(recipe->command);
 	const Function *goexit = function_named(binary, "runtime.goexit");
 
 	g_assert_true(binary_is_go(binary));
@@ -219,10 +241,11 @@ int main(int argc, char **argv)
 	g_test_add_func("/unwind/expressions", test_expressions);
 	g_test_add_func("/unwind/plt", test_plt);
 	ADD_RECIPES("/unwind/debug-frame", DEBUG_FRAME_RECIPES, test_debug_frame);
+	g_test_add_func("/unwind/dropped-function", test_dropped_function);
 	ADD_RECIPES("/unwind/libc", LIBC_RECIPES, test_libc_landmarks);
 	g_test_add_func("/unwind/loader", test_loader);
 	g_test_add_func("/unwind/vdso", test_vdso);
 	g_test_add_func("/unwind/musl", test_musl);
-	g_test_add_func("/unwind/stripped-go", test_stripped_go);
+	ADD_RECIPES("/unwind/stripped-go", GO_RECIPES, test_stripped_go);
 	return run_tests_in_folder();
 }
