@@ -11,17 +11,14 @@ enum {
 	MAX_NAME_LENGTH = 1 << 16,
 };
 
-/* What compilers append to a copy or piece of a function, after a dot and mostly before a number.
+/*
+ * What compilers append to a copy or piece of a function, after a dot. In a language that joins
+ * names with dots, such a word with no number after it is a name.
  */
-static const char *const CLONE_WORDS[] = {
-	"cold", "part",	  "isra",	 "constprop", "lto_priv", "localalias", "clone",
-	"llvm", "__uniq", "specialized", "argprom",   "argelim",  "cfi",
+static const char *const NUMBERED_WORDS[] = {
+	"part", "isra", "constprop", "lto_priv", "clone", "llvm", "__uniq", "specialized", NULL,
 };
-
-size_t symbol_length(const char *symbol)
-{
-	return strchrnul(symbol, '@') - symbol;
-}
+static const char *const BARE_WORDS[] = { "cold", "localalias", "argprom", "argelim", "cfi", NULL };
 
 bool symbol_is_mangled(const char *symbol)
 {
@@ -33,12 +30,11 @@ static bool is_word(const char *start, const char *end, const char *word)
 	return strlen(word) == (size_t)(end - start) && memcmp(start, word, end - start) == 0;
 }
 
-static bool is_clone_word(const char *start, const char *end)
+static bool is_among(const char *start, const char *end, const char *const *words)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(CLONE_WORDS); i++)
-		if (is_word(start, end, CLONE_WORDS[i]))
-			return true;
-	return false;
+	while (*words && !is_word(start, end, *words))
+		words++;
+	return *words;
 }
 
 static bool is_number(const char *start, const char *end)
@@ -48,19 +44,24 @@ static bool is_number(const char *start, const char *end)
 
 SymbolShape symbol_shape(const char *symbol)
 {
-	SymbolShape shape = { .stem_length = symbol_length(symbol) };
+	SymbolShape shape = { .stem_length = strchrnul(symbol, '@') - symbol };
 	const char *end = symbol + shape.stem_length, *dot;
+	bool is_before_number = false;
 
 	while ((dot = memrchr(symbol, '.', end - symbol)) && dot != symbol) {
-		if (is_clone_word(dot + 1, end)) {
+		bool is_numeral = is_number(dot + 1, end);
+
+		if (is_among(dot + 1, end, BARE_WORDS) ||
+		    (is_before_number && is_among(dot + 1, end, NUMBERED_WORDS))) {
 			shape.stem_length = dot - symbol;
 			shape.is_part |= is_word(dot + 1, end, "part");
 			if (is_word(dot + 1, end, "cold"))
 				shape.owner_length = dot - symbol;
-		} else if (!is_number(dot + 1, end)) {
+		} else if (!is_numeral) {
 			/* The number in main._omp_fn.0 tells one function from another. */
 			return shape;
 		}
+		is_before_number = is_numeral;
 		end = dot;
 	}
 	shape.stem_length = end - symbol;

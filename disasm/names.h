@@ -12,9 +12,6 @@ typedef struct {
 
 SymbolShape symbol_shape(const char *symbol);
 
-/* The length of a symbol without its @VERSION. */
-size_t symbol_length(const char *symbol);
-
 /* Whether it is mangled as C++ or Rust. */
 bool symbol_is_mangled(const char *symbol);
 

@@ -13,6 +13,8 @@ static void test_shown_names(void)
 		{ "nested.3", "nested" },
 		{ "main._omp_fn.0", "main._omp_fn.0" },
 		{ "main._omp_fn.0.cold", "main._omp_fn.0" },
+		{ "list.clone", "list.clone" },
+		{ "list.clone.part.0", "list.clone" },
 		{ ".cold", ".cold" },
 		{ "_Znot_mangled", "_Znot_mangled" },
 		{ "_ZNK2ns3BoxIiE3getEv", "ns::Box<int>::get" },
