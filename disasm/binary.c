@@ -119,8 +119,6 @@ void binary_free(Binary *binary)
 	analysis_free(binary->analysis);
 	g_clear_pointer(&binary->ifuncs, g_hash_table_unref);
 	g_clear_pointer(&binary->sequences, g_array_unref);
-	for (size_t i = 0; i < G_N_ELEMENTS(binary->by_symbol); i++)
-		g_clear_pointer(&binary->by_symbol[i], g_hash_table_unref);
 	g_free(binary->shown_names);
 	g_string_chunk_free(binary->strings);
 	function_table_deinit(&binary->table);

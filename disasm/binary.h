@@ -72,8 +72,8 @@ const Function *binary_function_at(const Binary *binary, uint64_t address);
 /* The last function that starts at or before `address`, or NULL. The padding after it is its own.
  */
 const Function *binary_function_before(const Binary *binary, uint64_t address);
-/* The function that has this raw symbol among its names, or NULL. An IFUNC names none. */
-const Function *binary_function_named(Binary *binary, const char *name);
+/* The function that has this raw symbol among its names, or NULL. An IFUNC names none. Linear. */
+const Function *binary_function_named(const Binary *binary, const char *name);
 
 /* The name shown in stacks; a cold part has its owner's. Demangled on first use. */
 const char *binary_function_name(Binary *binary, const Function *function);

@@ -109,34 +109,16 @@ static bool is_preferred(const Symbol *symbol, const Symbol *other)
 	return other->is_old_version && !symbol->is_old_version;
 }
 
-static GHashTable *index_symbols(const Binary *binary, bool mangled)
+const Function *binary_function_named(const Binary *binary, const char *name)
 {
-	GHashTable *index = g_hash_table_new(g_str_hash, g_str_equal);
+	const Symbol *found = NULL;
 
 	for (size_t i = 0; i < binary->table.symbols->len; i++) {
-		Symbol *symbol = &g_array_index(binary->table.symbols, Symbol, i);
+		const Symbol *symbol = &g_array_index(binary->table.symbols, Symbol, i);
 
-		if (!symbol->name || symbol->kind == SYMBOL_IFUNC ||
-		    symbol_is_mangled(symbol->name) != mangled)
-			continue;
-
-		const Symbol *other = g_hash_table_lookup(index, symbol->name);
-
-		if (!other || is_preferred(symbol, other))
-			g_hash_table_insert(index, (void *)symbol->name, symbol);
+		if (symbol->kind != SYMBOL_IFUNC && g_strcmp0(symbol->name, name) == 0 &&
+		    (!found || is_preferred(symbol, found)))
+			found = symbol;
 	}
-	return index;
-}
-
-const Function *binary_function_named(Binary *binary, const char *name)
-{
-	/* Mangled names are most of a large file's, and are seldom asked for. */
-	bool mangled = symbol_is_mangled(name);
-
-	if (!binary->by_symbol[mangled])
-		binary->by_symbol[mangled] = index_symbols(binary, mangled);
-
-	const Symbol *symbol = g_hash_table_lookup(binary->by_symbol[mangled], name);
-
-	return symbol ? function_table_starting(&binary->table, symbol->address) : NULL;
+	return found ? function_table_starting(&binary->table, found->address) : NULL;
 }

@@ -21,7 +21,6 @@ struct Binary {
 	/* Each is filled on first use. */
 	GStringChunk *strings;
 	const char **shown_names; /* by Function index */
-	GHashTable *by_symbol[2]; /* name to Symbol: the plain names, and the mangled ones */
 	GHashTable *ifuncs;	  /* see ifuncs.h */
 	GArray *sequences;	  /* see sequences.h */
 };

@@ -150,22 +150,38 @@ static bool has_whole_strings(const DwarfFile *dwarf, const char *name)
 	return !reader_left(&strings) || strings.end[-1] == '\0';
 }
 
+static bool check_unchanged(const ElfFile *file, GError **error)
+{
+	if (!elf_file_has_changed(file))
+		return true;
+	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL,
+			    "the file was overwritten before they were read");
+	return false;
+}
+
+static bool check_sound(const DwarfFile *dwarf, GError **error)
+{
+	if (dwarf->dwarf && has_whole_strings(dwarf, "str") && has_whole_strings(dwarf, "line_str"))
+		return true;
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "the DWARF is corrupt: %s",
+		    dwarf->dwarf ? "a string has no end" : dwarf_errmsg(-1));
+	return false;
+}
+
 DwarfFile *dwarf_file_open(const ElfFile *file, DwarfUse use, GError **error)
 {
 	g_autoptr(DwarfFile) dwarf = g_new0(DwarfFile, 1);
 
 	dwarf->file = file;
-	dwarf->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+	dwarf->elf = elf_file_new_handle(file);
 	dwarf->unpacked = g_array_new(FALSE, FALSE, sizeof(Unpacked));
 	g_array_set_clear_func(dwarf->unpacked, unpacked_clear);
-	if (!prepare_sections(dwarf, use, error))
+	if (!check_unchanged(file, error) || !prepare_sections(dwarf, use, error))
 		return NULL;
 	dwarf->dwarf = dwarf_begin_elf(dwarf->elf, DWARF_C_READ, NULL);
-	if (dwarf->dwarf && has_whole_strings(dwarf, "str") && has_whole_strings(dwarf, "line_str"))
-		return g_steal_pointer(&dwarf);
-	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "the DWARF is corrupt: %s",
-		    dwarf->dwarf ? "a string has no end" : dwarf_errmsg(-1));
-	return NULL;
+	if (!check_unchanged(file, error) || !check_sound(dwarf, error))
+		return NULL;
+	return g_steal_pointer(&dwarf);
 }
 
 void dwarf_file_free(DwarfFile *dwarf)

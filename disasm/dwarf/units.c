@@ -78,10 +78,15 @@ static bool open_shared_dwarf(Units *units, const ElfFile *file, const char *roo
 	const void *id;
 	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(units->own->dwarf, &link, &id);
 
+	/* It would follow a reference to such a file within this one, to some other function. */
+	if (elf_file_section(file, ".debug_sup")) {
+		note_problem(units, "libdw cannot read a supplementary file, as dwz -5 makes");
+		return false;
+	}
 	if (id_size <= 0)
 		return true;
 
-	g_autofree char *build_id = build_id_in_hex(id, id_size);
+	g_autofree char *build_id = build_id_in_hex(reader_at(id, id_size, 0));
 
 	units->shared_file = debug_file_find_shared(file, root, link, build_id);
 	if (!units->shared_file) {

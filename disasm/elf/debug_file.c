@@ -26,14 +26,6 @@ void debug_file_allow_downloads(void)
 	debuginfod.end = dlsym(library, "debuginfod_end");
 }
 
-static ElfFile *open_path(const char *path)
-{
-	/* A link may name a pipe, whose opening would wait for ever. */
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-
-	return fd < 0 ? NULL : elf_file_open(fd, path, NULL);
-}
-
 /* Takes over `candidate`. */
 static ElfFile *if_build_id_is(ElfFile *candidate, const char *build_id)
 {
@@ -65,7 +57,7 @@ static ElfFile *find_by_build_id(const char *build_id, const char *root)
 
 	g_autofree char *path = g_strdup_printf("%s" DEBUG_FOLDER "/.build-id/%.2s/%s.debug", root,
 						build_id, build_id + 2);
-	ElfFile *found = if_build_id_is(open_path(path), build_id);
+	ElfFile *found = if_build_id_is(elf_file_open_path(path), build_id);
 
 	return found || !*root ? found : find_by_build_id(build_id, "");
 }
@@ -98,7 +90,7 @@ static ElfFile *find_by_link(const ElfFile *file, const char *root)
 	for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
 		g_autofree char *path =
 			g_strconcat(root, places[i].before, folder, places[i].after, name, NULL);
-		g_autoptr(ElfFile) candidate = open_path(path);
+		g_autoptr(ElfFile) candidate = elf_file_open_path(path);
 
 		if (candidate && belongs_to(candidate, file, checksum))
 			return g_steal_pointer(&candidate);
@@ -124,10 +116,10 @@ ElfFile *debug_file_find_shared(const ElfFile *file, const char *root, const cha
 	g_autofree char *folder = g_path_get_dirname(real_path ?: ".");
 	g_autofree char *path = g_canonicalize_filename(link, folder);
 	g_autofree char *rooted_path = g_strconcat(root, path, NULL);
-	ElfFile *found = if_build_id_is(open_path(rooted_path), build_id);
+	ElfFile *found = if_build_id_is(elf_file_open_path(rooted_path), build_id);
 
 	if (!found && *root)
-		found = if_build_id_is(open_path(path), build_id);
+		found = if_build_id_is(elf_file_open_path(path), build_id);
 	if (!found)
 		found = find_by_build_id(build_id, root);
 	return found ?: download(build_id);

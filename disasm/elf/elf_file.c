@@ -1,8 +1,16 @@
 #include "disasm/elf/elf_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+enum {
+	MAX_COPY = 16 << 20,
+	MAX_ALL_COPIES = 128 << 20,
+};
+
+static int size_of_copies; /* atomic */
 
 static bool fail(GError **error, const char *cause)
 {
@@ -29,6 +37,17 @@ static bool read_header(ElfFile *file, GError **error)
 	return true;
 }
 
+/*
+ * A script may overwrite a program that it has run, as cp does, and a mapping of it would then hold
+ * other names or fault. Package managers rename, so their files are not worth the memory.
+ */
+static bool deserves_copy(const ElfFile *file)
+{
+	return file->path && !g_str_has_prefix(file->path, "/usr/") &&
+	       !g_str_has_prefix(file->path, "/lib") && file->status.st_size <= MAX_COPY &&
+	       g_atomic_int_get(&size_of_copies) <= MAX_ALL_COPIES;
+}
+
 static bool map(ElfFile *file, GError **error)
 {
 	static gsize libelf_ready;
@@ -37,7 +56,10 @@ static bool map(ElfFile *file, GError **error)
 		elf_version(EV_CURRENT);
 		g_once_init_leave(&libelf_ready, 1);
 	}
-	file->elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+	file->is_copy = fstat(file->fd, &file->status) == 0 && deserves_copy(file);
+	if (file->is_copy)
+		g_atomic_int_add(&size_of_copies, file->status.st_size);
+	file->elf = elf_file_new_handle(file);
 	if (file->elf && elf_kind(file->elf) == ELF_K_ELF)
 		file->image = (const uint8_t *)elf_rawfile(file->elf, &file->size);
 	return file->image || fail(error, "truncated or corrupt in its ELF headers");
@@ -80,12 +102,12 @@ static void read_sections(ElfFile *file)
 	}
 }
 
-char *build_id_in_hex(const uint8_t *bytes, size_t size)
+char *build_id_in_hex(Reader id)
 {
-	GString *hex = g_string_sized_new(2 * size);
+	GString *hex = g_string_new(NULL);
 
-	for (size_t i = 0; i < size; i++)
-		g_string_append_printf(hex, "%02x", bytes[i]);
+	for (; id.next < id.end; id.next++)
+		g_string_append_printf(hex, "%02x", *id.next);
 	return g_string_free(hex, FALSE);
 }
 
@@ -95,11 +117,11 @@ static char *build_id_in_notes(Reader notes)
 		uint64_t name_size = read_unsigned(&notes, 4), size = read_unsigned(&notes, 4);
 		uint32_t type = read_unsigned(&notes, 4);
 		const uint8_t *name = read_bytes(&notes, (name_size + 3) & ~3);
-		const uint8_t *value = read_bytes(&notes, size);
+		Reader value = read_block(&notes, size);
 
-		if (value && size > 1 && type == NT_GNU_BUILD_ID &&
+		if (reader_left(&value) > 1 && type == NT_GNU_BUILD_ID &&
 		    name_size == sizeof ELF_NOTE_GNU && memcmp(name, ELF_NOTE_GNU, name_size) == 0)
-			return build_id_in_hex(value, size);
+			return build_id_in_hex(value);
 		read_bytes(&notes, -size % 4);
 	}
 	return NULL;
@@ -143,6 +165,14 @@ ElfFile *elf_file_open(int fd, const char *path, GError **error)
 	return g_steal_pointer(&file);
 }
 
+ElfFile *elf_file_open_path(const char *path)
+{
+	/* It may name a pipe, whose opening would wait for ever. */
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	return fd < 0 ? NULL : elf_file_open(fd, path, NULL);
+}
+
 ElfFile *elf_file_open_image(const void *image, size_t size, GError **error)
 {
 	int fd = memfd_create("elf", MFD_CLOEXEC);
@@ -159,6 +189,8 @@ void elf_file_free(ElfFile *file)
 {
 	if (!file)
 		return;
+	if (file->is_copy)
+		g_atomic_int_add(&size_of_copies, -file->status.st_size);
 	g_free(file->build_id);
 	g_array_unref(file->sections);
 	g_array_unref(file->segments);
@@ -167,6 +199,20 @@ void elf_file_free(ElfFile *file)
 	close(file->fd);
 	g_free(file->path);
 	g_free(file);
+}
+
+Elf *elf_file_new_handle(const ElfFile *file)
+{
+	return elf_begin(file->fd, file->is_copy ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+}
+
+bool elf_file_has_changed(const ElfFile *file)
+{
+	struct stat now;
+
+	return fstat(file->fd, &now) == 0 &&
+	       (now.st_size != file->status.st_size ||
+		memcmp(&now.st_mtim, &file->status.st_mtim, sizeof now.st_mtim) != 0);
 }
 
 bool elf_file_check_loadable(const ElfFile *file, GError **error)

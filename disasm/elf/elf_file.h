@@ -1,7 +1,9 @@
-/* One x86-64 ELF file, mapped, with its headers checked. Nothing in it changes once it is open. */
+/* One x86-64 ELF file, in memory, with its headers checked. Nothing in it changes once it is open.
+ */
 #pragma once
 
 #include <gelf.h>
+#include <sys/stat.h>
 
 #include "disasm/binary.h"
 #include "disasm/reader.h"
@@ -15,6 +17,8 @@ typedef struct {
 	int fd;
 	char *path; /* where it was found; may be NULL */
 	Elf *elf;   /* for the thread that opened the file */
+	struct stat status;
+	bool is_copy; /* read into memory, not mapped */
 	const uint8_t *image;
 	size_t size;
 	Elf64_Ehdr header;
@@ -26,10 +30,17 @@ typedef struct {
 
 /* Takes over `fd`. The message of an error is the cause alone. */
 ElfFile *elf_file_open(int fd, const char *path, GError **error);
+/* For a file that may well be missing: gives NULL, and no cause. */
+ElfFile *elf_file_open_path(const char *path);
 /* Copies the image. */
 ElfFile *elf_file_open_image(const void *image, size_t size, GError **error);
 void elf_file_free(ElfFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
+
+/* For another thread. It reads the file afresh, so what it has read holds only if that is
+ * unchanged. */
+Elf *elf_file_new_handle(const ElfFile *file);
+bool elf_file_has_changed(const ElfFile *file);
 
 /* Fails unless all that a loader would map is in the file. A separate debug file need not pass. */
 bool elf_file_check_loadable(const ElfFile *file, GError **error);
@@ -53,4 +64,4 @@ uint64_t elf_file_pointer(const ElfFile *file, uint64_t slot);
 void elf_file_pointers(const ElfFile *file, uint64_t slot, uint64_t *values, size_t count);
 
 /* The caller frees it. */
-char *build_id_in_hex(const uint8_t *bytes, size_t size);
+char *build_id_in_hex(Reader id);

@@ -86,6 +86,7 @@ static const Recipe UNREADABLE[] = {
 	{ "dwo", "gcc", "gcc -gsplit-dwarf" SOURCE "; rm *.dwo" },
 	{ "package", "dwp", "gcc -gsplit-dwarf -gdwarf-4" SOURCE "; dwp -e out; rm *.dwo" },
 	{ "common", "dwz", "gcc" SOURCE "; " DWZ "; rm common" },
+	{ "supplementary", "dwz", "gcc" SOURCE "; " DWZ " -5" },
 	{ "corrupt", "gcc", "gcc -gz" SOURCE "; " OVERWRITE(".debug_info", "40") },
 	{ "unknown", "gcc", "gcc -gz" SOURCE "; " OVERWRITE(".debug_info", "0") },
 };

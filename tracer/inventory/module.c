@@ -113,7 +113,11 @@ void module_read_ahead(Module *module)
 
 bool module_holds_v8(Module *module)
 {
-	return binary_function_named(module->binary, "_ZN2v87Isolate10GetCurrentEv") != NULL;
+	if (!module->knows_v8)
+		module->holds_v8 =
+			binary_function_named(module->binary, "_ZN2v87Isolate10GetCurrentEv");
+	module->knows_v8 = true;
+	return module->holds_v8;
 }
 
 bool module_has_point(const Module *module, uint64_t address)

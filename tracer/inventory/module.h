@@ -33,6 +33,7 @@ typedef struct {
 	uint32_t first_id;
 	uint32_t profile_id;
 	bool is_counted, is_vdso;
+	bool knows_v8, holds_v8;
 	const Function *stack_freer; /* Go's, which it calls after moving a stack; or NULL */
 	GHashTable *sites;	     /* place key, with the file's address -> site id */
 	GHashTable *points;	     /* address -> GPtrArray of labels */
