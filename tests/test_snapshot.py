@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import recording
-from harness import OWN_FAILURE, needs
+from harness import OWN_FAILURE, Word, needs
 
 Stacks = dict[int, list[tuple[str, str]]]
 THREADS = 4
@@ -13,6 +13,24 @@ NULL_CALL = """
     void (*volatile hook)(void);
     __attribute__((noinline)) int notify(void) { hook(); return hook != 0; }
     int main(void) { return notify() + 1; }
+"""
+CALLBACK = "int calls; void relay(void (*function)(void)) { function(); calls++; }"
+THROUGH_LIBRARY = """
+    #include <unistd.h>
+    void relay(void (*function)(void));
+    static char *doomed;
+    static void crash(void) { if (doomed) unlink(doomed); __builtin_trap(); }
+    int main(int argc, char **argv) { doomed = argv[1]; relay(crash); return 1; }
+"""
+SPLIT = """
+    volatile long sum;
+    __attribute__((noinline)) void leaf(long x) { if (x == sum) __builtin_trap(); }
+    void update(long needed) {
+        if (__builtin_expect(!needed, 1)) return;
+        leaf(0), sum ^= 5, sum += 6, leaf(2), sum ^= 8, sum += 9, sum ^= 10;
+        leaf(3), sum ^= 11, sum += 12, sum ^= 13, leaf(4), sum ^= 14, sum += 15, sum ^= 16;
+    }
+    int main(int argc, char **argv) { update(argc); update(sum); return 1; }
 """
 
 
@@ -87,6 +105,11 @@ class Snapshot(Waiting):
         self.process.stdin.flush()
         self.assertEqual(self.process.stdout.readline(), "x\n")
 
+    def test_output_that_cannot_be_written(self) -> None:
+        self.start()
+        with open("/dev/full", "w") as full:
+            self.refused("--snapshot", self.pid, saying="No space left", stdout=full)
+
     def test_process_that_has_gone(self) -> None:
         with subprocess.Popen("true") as process:
             process.wait()
@@ -123,9 +146,49 @@ class Core(Waiting):
         self.build("variety.c", "-lm")
         check(core, "program has changed or gone")
 
+    def crash(self, *words: Word) -> None:
+        self.command("gdb", "-nx", "-batch", "-ex", "run", "-ex", "gcore core", "--args", *words)
+
+    def names_up_to_main(self) -> list[str]:
+        names = re.findall(r"^#\d+ +(\S+)", self.ptstack("--core", "core").stdout, re.M)
+        return names[:names.index("main")]
+
+    def compile_with_library(self, *flags: str) -> Path:
+        library = self.compile(CALLBACK, "-shared", "-fPIC", "-nostdlib", *flags, name="library")
+        return self.compile(THROUGH_LIBRARY, str(library), *flags)
+
+    @needs("ld.lld")
+    def test_library_whose_data_is_in_its_first_page(self) -> None:
+        for build_id in "sha1", "none":
+            self.crash(self.compile_with_library("-fuse-ld=lld", f"-Wl,--build-id={build_id}"))
+            self.assertEqual(self.names_up_to_main(), ["crash", "relay"])
+
+    def test_deleted_file_that_is_put_back(self) -> None:
+        program = self.compile_with_library()
+        contents = program.read_bytes()
+        self.crash(program, program)
+        program.write_bytes(contents)
+        self.assertEqual(self.names_up_to_main(), ["crash", "relay"])
+
+    def test_rebuilt_without_a_build_id(self) -> None:
+        flags = "-Wl,--build-id=none,-z,noseparate-code", "-fno-toplevel-reorder"
+        self.crash(self.compile(SPLIT, *flags))
+        self.compile(SPLIT.replace("sum += 6", "sum += 7"), *flags)
+        self.assertIn("has changed", self.ptstack("--core", "core", status=OWN_FAILURE).stderr)
+
+    def test_split_function_is_one_frame(self) -> None:
+        program = self.compile(SPLIT)
+        self.assertIn("update.part.0", self.command("nm", program).stdout)
+        self.crash(program)
+        self.assertEqual(self.names_up_to_main(), ["leaf", "update"])
+
+    def test_unreadable_debug_information_is_named(self) -> None:
+        self.crash(self.compile(NULL_CALL, "-gsplit-dwarf"))
+        (self.folder / "program.dwo").unlink()
+        self.assertRegex(self.ptstack("--core", "core").stderr, "no lines .* program.dwo")
+
     def test_call_through_a_null_pointer(self) -> None:
-        self.command("gdb", "-nx", "-batch", "-ex", "run", "-ex", "gcore core",
-                     self.compile(NULL_CALL))
+        self.crash(self.compile(NULL_CALL))
         self.assertRegex(self.ptstack("--core", "core").stdout, r" notify at .*\n#\d +main at ")
 
     def test_not_a_core(self) -> None:

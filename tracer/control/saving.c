@@ -103,18 +103,6 @@ void saving_start(Recorder *recorder)
 	recorder->saver = MAX(saver, 0);
 }
 
-static void mention_debug_problems(Inventory *inventory)
-{
-	for (guint i = 0; i < inventory->modules->len; i++) {
-		const Module *module = inventory->modules->pdata[i];
-		const char *problem = debug_info_problem(module->debug_info);
-
-		if (problem)
-			say("no lines or inlined frames for %s: %s", binary_name(module->binary),
-			    problem);
-	}
-}
-
 static void print_stats(const Stats *stats)
 {
 	say("%" PRIu64 " stops, %" PRIu64 " functions prepared, %" PRIu64
@@ -167,7 +155,7 @@ int saving_finish(Recorder *recorder)
 		say("nothing was counted, as none of the %zu functions watched was entered",
 		    inventory->selection.counted);
 	if (!settings->quiet)
-		mention_debug_problems(inventory);
+		naming_mention_problems(inventory);
 	selection_mention_inlined(&inventory->selection, inventory->modules);
 	if (settings->stats)
 		print_stats(&recording->stats);

@@ -1,6 +1,7 @@
 #include "tracer/inventory/naming.h"
 
 #include "disasm/x86/instruction.h"
+#include "tracer/failure.h"
 
 enum {
 	NAMES_AHEAD_AT_ONCE = 16,
@@ -41,7 +42,8 @@ const char *naming_name(Inventory *inventory, uint32_t function)
 	return entry ? entry->name : NULL;
 }
 
-void naming_sources(const InventorySite *site, GArray *sources)
+bool naming_sources(Inventory *inventory, const InventorySite *site, uint32_t callee,
+		    GArray *sources)
 {
 	if (site && site->module) {
 		g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&site->module->debug_lock);
@@ -49,6 +51,14 @@ void naming_sources(const InventorySite *site, GArray *sources)
 		debug_info_frames(site->module->debug_info, place_instruction(site->key), sources);
 	}
 	g_array_set_size(sources, MAX(sources->len, 1));
+
+	const char *inlined = g_array_index(sources, SourceFrame, 0).function;
+
+	/* The inlined head of a function and the part that it calls are one frame. */
+	if (inlined && (callee & FUNCTION_PART) &&
+	    g_strcmp0(inlined, naming_name(inventory, callee)) == 0)
+		g_array_remove_index(sources, 0);
+	return inlined;
 }
 
 /* The address that a site is known by: for a tail jump, where it would return to if it were a call.
@@ -76,20 +86,15 @@ static void describe_site(Inventory *inventory, InventorySite *site, uint32_t ca
 		named.module = site->module->profile_id;
 		named.address = shown_address(site);
 	}
-	naming_sources(site, found);
+	site->has_inlined_frames = naming_sources(inventory, site, callee, found);
 	for (guint i = 0; i < found->len; i++) {
 		SourceFrame source = g_array_index(found, SourceFrame, i);
 		ProfileFrame frame = { source.function, source.file, source.line };
 
-		/* The inlined head of a function and the part that it calls are one frame. */
-		if (i == 0 && (callee & FUNCTION_PART) && source.function &&
-		    g_strcmp0(source.function, naming_name(inventory, callee)) == 0)
-			continue;
 		g_array_append_val(frames, frame);
 	}
 	named.frames = (const ProfileFrame *)frames->data;
 	named.frame_count = frames->len;
-	site->has_inlined_frames = found->len > 1;
 	site->profile_id = profile_add_site(inventory->profile, &named);
 }
 
@@ -138,6 +143,19 @@ static void add_watched_up_to(Inventory *inventory, uint32_t end)
 void naming_add_watched(Inventory *inventory)
 {
 	add_watched_up_to(inventory, UINT32_MAX);
+}
+
+void naming_mention_problems(Inventory *inventory)
+{
+	for (guint i = 0; i < inventory->modules->len; i++) {
+		Module *module = inventory->modules->pdata[i];
+		g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
+		const char *problem = debug_info_problem(module->debug_info);
+
+		if (problem)
+			say("no lines or inlined frames for %s: %s", binary_name(module->binary),
+			    problem);
+	}
 }
 
 bool naming_is_ready(const Inventory *inventory)

@@ -5,8 +5,14 @@
 
 /* The name shown in stacks, or NULL. */
 const char *naming_name(Inventory *inventory, uint32_t function);
-/* Sets `sources` to the SourceFrames at a site, which may be NULL. There is at least one. */
-void naming_sources(const InventorySite *site, GArray *sources);
+/*
+ * Sets `sources` to the SourceFrames, at least one, at the site from which `callee` was entered.
+ * The site may be NULL. Gives whether it lies in inlined code.
+ */
+bool naming_sources(Inventory *inventory, const InventorySite *site, uint32_t callee,
+		    GArray *sources);
+/* Says which debug information could not be read. */
+void naming_mention_problems(Inventory *inventory);
 
 /* Gives 0 for a number that names no frame. */
 uint32_t naming_function(Inventory *inventory, uint32_t function);

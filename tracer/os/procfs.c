@@ -150,6 +150,14 @@ GArray *procfs_areas(pid_t tid)
 	return areas;
 }
 
+void procfs_drop_deleted_mark(char *path)
+{
+	static const char mark[] = " (deleted)";
+
+	if (g_str_has_suffix(path, mark))
+		path[strlen(path) - strlen(mark)] = '\0';
+}
+
 const Area *areas_find(const GArray *areas, uint64_t address)
 {
 	for (guint i = 0; i < areas->len; i++) {

@@ -13,6 +13,8 @@ typedef struct {
 } Area;
 
 GArray *areas_new(void);
+/* Takes off what the kernel appends to the path of a file that has been deleted. */
+void procfs_drop_deleted_mark(char *path);
 /* An array of Area, by address. */
 GArray *procfs_areas(pid_t tid);
 const Area *areas_find(const GArray *areas, uint64_t address);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "tracer/failure.h"
+#include "tracer/snapshot/core_files.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
@@ -17,7 +18,7 @@ typedef struct {
 	GArray *threads;
 	GArray *loads; /* Area, with no names */
 	uint64_t vdso;
-} Reader;
+} Core;
 
 static uint64_t word_at(const char *bytes, size_t index)
 {
@@ -28,7 +29,7 @@ static uint64_t word_at(const char *bytes, size_t index)
 }
 
 /* A count and a page size, then a start, end and page offset for each mapping, then their names. */
-static void read_files(Reader *reader, const char *note, size_t size)
+static void read_files(Core *core, const char *note, size_t size)
 {
 	uint64_t count = size >= 16 ? word_at(note, 0) : 0;
 
@@ -43,21 +44,23 @@ static void read_files(Reader *reader, const char *note, size_t size)
 			      .offset = word_at(note, 4 + 3 * i) * word_at(note, 1),
 			      .inode = 1,
 			      .path = g_strdup(name) };
-		const Area *load = areas_find(reader->loads, area.low);
+		const Area *load = areas_find(core->loads, area.low);
 
+		/* A file that was deleted may have been put back. */
+		procfs_drop_deleted_mark(area.path);
 		/* gcore leaves out what can be read from the file. */
 		area.executable = !load || load->executable;
-		g_array_append_val(reader->space->fixed_areas, area);
+		g_array_append_val(core->space->fixed_areas, area);
 	}
 }
 
-static void read_note(Reader *reader, const GElf_Nhdr *header, const char *note)
+static void read_note(Core *core, const GElf_Nhdr *header, const char *note)
 {
 	if (header->n_type == NT_FILE)
-		read_files(reader, note, header->n_descsz);
+		read_files(core, note, header->n_descsz);
 	for (size_t i = 0; header->n_type == NT_AUXV && i + 1 < header->n_descsz / 8; i += 2) {
 		if (word_at(note, i) == AT_SYSINFO_EHDR)
-			reader->vdso = word_at(note, i + 1);
+			core->vdso = word_at(note, i + 1);
 	}
 	if (header->n_type == NT_PRSTATUS && header->n_descsz == sizeof(struct elf_prstatus)) {
 		struct elf_prstatus status;
@@ -66,11 +69,11 @@ static void read_note(Reader *reader, const GElf_Nhdr *header, const char *note)
 		memcpy(&status, note, sizeof status);
 		memcpy(&thread.registers, status.pr_reg, sizeof thread.registers);
 		thread.tid = status.pr_pid;
-		g_array_append_val(reader->threads, thread);
+		g_array_append_val(core->threads, thread);
 	}
 }
 
-static void read_notes(Reader *reader, Elf *elf, const GElf_Phdr *segment)
+static void read_notes(Core *core, Elf *elf, const GElf_Phdr *segment)
 {
 	Elf_Data *data = elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, segment->p_filesz,
 					      ELF_T_NHDR);
@@ -81,12 +84,12 @@ static void read_notes(Reader *reader, Elf *elf, const GElf_Phdr *segment)
 	     data && (next = gelf_getnote(data, next, &header, &name, &note)) != 0;) {
 		if (header.n_namesz == sizeof "CORE" &&
 		    memcmp((const char *)data->d_buf + name, "CORE", sizeof "CORE") == 0)
-			read_note(reader, &header, (const char *)data->d_buf + note);
+			read_note(core, &header, (const char *)data->d_buf + note);
 	}
 }
 
 /* Gives how long the file should be. */
-static uint64_t read_segments(Reader *reader, Elf *elf)
+static uint64_t read_segments(Core *core, Elf *elf)
 {
 	GElf_Phdr segment;
 	uint64_t size = 0;
@@ -99,68 +102,25 @@ static uint64_t read_segments(Reader *reader, Elf *elf)
 
 		size = MAX(size, segment.p_offset + segment.p_filesz);
 		if (segment.p_type == PT_LOAD) {
-			g_array_append_val(reader->space->memory.dumps, dump);
-			g_array_append_val(reader->loads, load);
+			g_array_append_val(core->space->memory.dumps, dump);
+			g_array_append_val(core->loads, load);
 		}
 	}
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		if (segment.p_type == PT_NOTE)
-			read_notes(reader, elf, &segment);
+			read_notes(core, elf, &segment);
 	}
 	return size;
 }
 
-static void add_generated_code(Reader *reader)
+static void add_generated_code(Core *core)
 {
-	for (guint i = 0; i < reader->loads->len; i++) {
-		Area area = g_array_index(reader->loads, Area, i);
+	for (guint i = 0; i < core->loads->len; i++) {
+		Area area = g_array_index(core->loads, Area, i);
 
-		if (area.executable && !areas_find(reader->space->fixed_areas, area.low)) {
-			area.path = g_strdup(area.low == reader->vdso ? "[vdso]" : "");
-			g_array_append_val(reader->space->fixed_areas, area);
-		}
-	}
-}
-
-/* A core holds each module's first page, with its build id. Stripping changes only the ELF header.
- */
-static bool is_same_file(const uint8_t *dumped, const char *path)
-{
-	uint8_t page[PAGE_BYTES] = { 0 };
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	bool is_read = fd >= 0 && read(fd, page, sizeof page) > 0;
-	size_t header = sizeof(Elf64_Ehdr);
-
-	if (fd >= 0)
-		close(fd);
-	return is_read && memcmp(page + header, dumped + header, sizeof page / 4) == 0;
-}
-
-static void drop_changed_files(Space *space, GError **damage)
-{
-	GArray *areas = space->fixed_areas;
-
-	for (guint i = 0; i < areas->len; i++) {
-		const Area *first = &g_array_index(areas, Area, i);
-		uint8_t page[PAGE_BYTES];
-
-		if (first->inode == 0 || first->offset != 0)
-			continue;
-
-		bool is_dumped = memory_read(&space->memory, first->low, page, sizeof page);
-		bool is_module = is_dumped && memcmp(page, ELFMAG, SELFMAG) == 0;
-
-		if (is_module && is_same_file(page, first->path))
-			continue;
-		if (is_module)
-			fail(damage,
-			     "%s has changed or gone since the core was made, so stacks end "
-			     "there; put back the file that ran",
-			     first->path);
-		for (guint k = 0; k < areas->len; k++) {
-			Area *area = &g_array_index(areas, Area, k);
-
-			area->executable &= !g_str_equal(area->path, first->path);
+		if (area.executable && !areas_find(core->space->fixed_areas, area.low)) {
+			area.path = g_strdup(area.low == core->vdso ? "[vdso]" : "");
+			g_array_append_val(core->space->fixed_areas, area);
 		}
 	}
 }
@@ -168,7 +128,7 @@ static void drop_changed_files(Space *space, GError **damage)
 bool core_open(const char *path, Space *space, GArray *threads, GError **damage, GError **error)
 {
 	g_autoptr(GArray) loads = areas_new();
-	Reader reader = { space, threads, loads, 0 };
+	Core core = { space, threads, loads, 0 };
 	struct stat file;
 	GElf_Ehdr header;
 
@@ -187,13 +147,12 @@ bool core_open(const char *path, Space *space, GArray *threads, GError **damage,
 			    path);
 	space->memory.dumps = g_array_new(false, false, sizeof(Dump));
 	space->fixed_areas = areas_new();
-	if (read_segments(&reader, elf) > (uint64_t)file.st_size || threads->len == 0)
+	if (read_segments(&core, elf) > (uint64_t)file.st_size || threads->len == 0)
 		fail(threads->len == 0 ? error : damage,
 		     "%s is truncated, so stacks are cut short or missing; raise ulimit -c, or "
-		     "free "
-		     "some disk space, and make it again",
+		     "free some disk space, and make it again",
 		     path);
-	add_generated_code(&reader);
-	drop_changed_files(space, damage);
+	add_generated_code(&core);
+	core_files_check(space, damage);
 	return threads->len > 0;
 }

@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char DELETED[] = " (deleted)";
-
 /* A name by which we can open the file that the area maps, or NULL. */
 static char *locate(const Space *space, pid_t tid, const Area *area, int fd, struct stat *file)
 {
@@ -91,8 +89,7 @@ Module *module_files_open(Space *space, pid_t tid, const Area *area, int fd)
 	g_autoptr(GError) error = NULL;
 	int own_fd = location ? open(location, O_RDONLY | O_CLOEXEC) : -1;
 
-	if (g_str_has_suffix(path, DELETED))
-		path[strlen(path) - strlen(DELETED)] = '\0';
+	procfs_drop_deleted_mark(path);
 
 	Binary *binary = own_fd >= 0 ? binary_open(own_fd, path, root, &error)
 				     : open_loaded(space, area, path, &error);
