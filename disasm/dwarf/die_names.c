@@ -18,8 +18,9 @@ typedef struct {
 	Units *units;
 	GString *text;
 	int depth, steps;
-	Dwarf_Die
-		*generic_call; /* the operator() of the lambda whose parameters are being written */
+	/* While a lambda's parameters are written: its operator(), and the autos met so far. */
+	Dwarf_Die *generic_call;
+	int autos;
 } Writer;
 
 /* The longer first, where one holds another. */
@@ -37,7 +38,7 @@ static const struct {
 	{ "int", "int", "" },
 };
 
-static void write_type(Writer *writer, Dwarf_Die *holder);
+static void write_type(Writer *writer, Dwarf_Die *holder, const char *declarator);
 static void write_qualified(Writer *writer, Dwarf_Die die);
 
 static void write_text(Writer *writer, const char *text)
@@ -89,6 +90,10 @@ static void write_parameters(Writer *writer, Dwarf_Die *function)
 	for (Dwarf_Die child = { 0 }; die_next_child(function, &child);) {
 		Dwarf_Die holder = child, type;
 
+		if (dwarf_tag(&child) == DW_TAG_unspecified_parameters) {
+			write_comma(writer, start);
+			write_text(writer, "...");
+		}
 		if (dwarf_tag(&child) != DW_TAG_formal_parameter ||
 		    dwarf_hasattr_integrate(&child, DW_AT_artificial))
 			continue;
@@ -96,7 +101,7 @@ static void write_parameters(Writer *writer, Dwarf_Die *function)
 		if (find_type(&child, &type) && dwarf_tag(&type) == DW_TAG_const_type)
 			holder = type;
 		write_comma(writer, start);
-		write_type(writer, &holder);
+		write_type(writer, &holder, "");
 	}
 	write_text(writer, ")");
 }
@@ -109,74 +114,113 @@ static bool write_auto(Writer *writer, const Dwarf_Die *type)
 	for (Dwarf_Die child = { 0 }; die_next_child(writer->generic_call, &child);) {
 		Dwarf_Die deduced;
 
-		if (dwarf_tag(&child) != DW_TAG_template_type_parameter)
+		if (dwarf_tag(&child) != DW_TAG_template_type_parameter ||
+		    number++ != writer->autos)
 			continue;
-		number++;
 		if (find_type(&child, &deduced) && deduced.addr == type->addr) {
-			g_string_append_printf(writer->text, "auto:%d", number);
+			g_string_append_printf(writer->text, "auto:%d", ++writer->autos);
 			return true;
 		}
 	}
 	return false;
 }
 
-static const char *modifier_text(int tag)
+/* What a declarator becomes within a pointer, reference or qualifier. NULL for other types. */
+static char *modified(int tag, const char *declarator)
 {
 	switch (tag) {
 	case DW_TAG_pointer_type:
-		return "*";
+		return g_strconcat("*", declarator, NULL);
 	case DW_TAG_reference_type:
-		return "&";
+		return g_strconcat("&", declarator, NULL);
 	case DW_TAG_rvalue_reference_type:
-		return "&&";
+		return g_strconcat("&&", declarator, NULL);
 	case DW_TAG_const_type:
-		return " const";
+		return g_strconcat(" const", declarator, NULL);
 	case DW_TAG_volatile_type:
-		return " volatile";
+		if (g_str_has_prefix(declarator, " const"))
+			return g_strconcat(" const volatile", declarator + strlen(" const"), NULL);
+		return g_strconcat(" volatile", declarator, NULL);
 	default:
 		return NULL;
 	}
 }
 
-static void write_function_type(Writer *writer, Dwarf_Die *type, const char *modifier)
+static void write_function_type(Writer *writer, Dwarf_Die *type, const char *declarator)
 {
-	write_type(writer, type);
+	write_type(writer, type, "");
 	write_text(writer, " ");
-	if (modifier)
-		g_string_append_printf(writer->text, "(%s)", modifier);
+	if (*declarator)
+		g_string_append_printf(writer->text, "(%s)", declarator + (*declarator == ' '));
 	write_parameters(writer, type);
 }
 
-/* Writes the type that `holder` refers to. */
-static void write_type(Writer *writer, Dwarf_Die *holder)
+static void write_array_type(Writer *writer, Dwarf_Die *type, const char *declarator)
 {
-	Dwarf_Die type, inner;
+	g_autoptr(GString) text = g_string_new(" ");
+
+	/* Its elements are const too, and say so. */
+	if (g_str_has_prefix(declarator, " const"))
+		declarator += strlen(" const");
+	if (*declarator)
+		g_string_append_printf(text, "(%s) ", declarator + (*declarator == ' '));
+	for (Dwarf_Die range = { 0 }; die_next_child(type, &range);) {
+		if (dwarf_hasattr(&range, DW_AT_upper_bound))
+			g_string_append_printf(text, "[%" PRIu64 "]",
+					       die_number(&range, DW_AT_upper_bound) + 1);
+		else
+			g_string_append(text, "[]");
+	}
+	write_type(writer, type, text->str);
+}
+
+static void write_member_pointer(Writer *writer, Dwarf_Die *type, const char *declarator)
+{
+	size_t start = writer->text->len;
+	Dwarf_Die class;
+
+	if (die_follow(type, DW_AT_containing_type, &class))
+		write_qualified(writer, class);
+
+	g_autofree char *member =
+		g_strconcat(" ", writer->text->str + start, "::*", declarator, NULL);
+
+	g_string_truncate(writer->text, start);
+	write_type(writer, type, member);
+}
+
+/* Writes the type that `holder` refers to. `declarator` is what the types around it have added. */
+static void write_type(Writer *writer, Dwarf_Die *holder, const char *declarator)
+{
+	Dwarf_Die type;
 
 	if (!find_type(holder, &type)) {
-		write_text(writer, "void");
+		g_string_append_printf(writer->text, "void%s", declarator);
 		return;
 	}
-	if (!may_descend(writer) || (writer->generic_call && write_auto(writer, &type)))
+	if (!may_descend(writer) || (writer->generic_call && write_auto(writer, &type))) {
+		write_text(writer, declarator);
 		return;
+	}
 
 	int tag = dwarf_tag(&type);
-	const char *modifier = modifier_text(tag);
+	g_autofree char *inner = modified(tag, declarator);
 
 	writer->depth++;
-	if (modifier && find_type(&type, &inner) && dwarf_tag(&inner) == DW_TAG_subroutine_type) {
-		write_function_type(writer, &inner, modifier);
-	} else if (modifier) {
-		write_type(writer, &type);
-		write_text(writer, modifier);
+	if (inner) {
+		write_type(writer, &type, inner);
 	} else if (tag == DW_TAG_subroutine_type) {
-		write_function_type(writer, &type, NULL);
+		write_function_type(writer, &type, declarator);
 	} else if (tag == DW_TAG_array_type) {
-		write_type(writer, &type);
-		write_text(writer, " []");
-	} else if (tag == DW_TAG_base_type || tag == DW_TAG_unspecified_type) {
-		write_respelled(writer, dwarf_diename(&type) ?: "?");
+		write_array_type(writer, &type, declarator);
+	} else if (tag == DW_TAG_ptr_to_member_type) {
+		write_member_pointer(writer, &type, declarator);
 	} else {
-		write_qualified(writer, type);
+		if (tag == DW_TAG_base_type || tag == DW_TAG_unspecified_type)
+			write_respelled(writer, dwarf_diename(&type) ?: "?");
+		else
+			write_qualified(writer, type);
+		write_text(writer, declarator);
 	}
 	writer->depth--;
 }
@@ -202,7 +246,7 @@ static void write_value(Writer *writer, Dwarf_Die *parameter)
 		}
 	}
 	write_text(writer, "(");
-	write_type(writer, parameter);
+	write_type(writer, parameter, "");
 	g_string_append_printf(writer->text, ")%" PRId64, value);
 }
 
@@ -223,7 +267,7 @@ static size_t write_arguments(Writer *writer, Dwarf_Die *die, size_t start, size
 			writer->depth--;
 		} else if (tag == DW_TAG_template_type_parameter) {
 			write_comma(writer, start);
-			write_type(writer, &child);
+			write_type(writer, &child, "");
 			count++;
 		} else if (tag == DW_TAG_template_value_parameter &&
 			   dwarf_hasattr(&child, DW_AT_const_value)) {
@@ -315,13 +359,56 @@ static size_t lambda_number(const Scopes *scopes, const Scope *function, Dwarf_D
 
 static void write_lambda(Writer *writer, Dwarf_Die *call, size_t number)
 {
-	Dwarf_Die *outer_call = writer->generic_call;
+	Writer outer = *writer;
 
 	write_text(writer, "{lambda");
 	writer->generic_call = call;
+	writer->autos = 0;
 	write_parameters(writer, call);
-	writer->generic_call = outer_call;
+	writer->generic_call = outer.generic_call;
+	writer->autos = outer.autos;
 	g_string_append_printf(writer->text, "#%zu}", number);
+}
+
+/* The name of a typedef or variable of that type which is declared beside it, or NULL. */
+static const char *name_of_user(const Scopes *scopes, const Scope *outer, Dwarf_Die *type, int tag)
+{
+	Dwarf_Die parent, used;
+
+	if (outer)
+		parent = scopes_die(scopes, outer);
+	else if (!dwarf_diecu(type, &parent, NULL, NULL))
+		return NULL;
+	for (Dwarf_Die child = { 0 }; die_next_child(&parent, &child);) {
+		if (dwarf_tag(&child) != tag || !die_follow(&child, DW_AT_type, &used))
+			continue;
+		if (dwarf_tag(&used) == DW_TAG_const_type)
+			die_follow(&used, DW_AT_type, &used);
+		if (used.addr == type->addr)
+			return dwarf_diename(&child);
+	}
+	return NULL;
+}
+
+/* A lambda outside any function goes by its variable, and another class by its typedef. */
+static void write_nameless_type(Writer *writer, const Scopes *scopes, const Scope *outer,
+				Dwarf_Die *type)
+{
+	Dwarf_Die call;
+
+	if (!find_lambda_call(type, &call)) {
+		write_text(writer,
+			   name_of_user(scopes, outer, type, DW_TAG_typedef) ?: "{unnamed type#1}");
+		return;
+	}
+
+	const char *variable = !outer || outer->tag == DW_TAG_namespace
+				       ? name_of_user(scopes, outer, type, DW_TAG_variable)
+				       : NULL;
+
+	if (variable)
+		g_string_append_printf(writer->text, "%s::", variable);
+	write_lambda(writer, &call, lambda_number(scopes, outer, type));
 }
 
 /* The units that dwz makes have no language, but of C they hold nothing that is in a scope. */
@@ -354,7 +441,6 @@ static void write_qualified(Writer *writer, Dwarf_Die die)
 
 	const Scopes *scopes = unit_scopes(units_holding(writer->units, die.cu));
 	const Scope *outer = scopes_around(scopes, &die);
-	Dwarf_Die call;
 
 	writer->depth++;
 	/* An external function that has no linkage name is extern "C". */
@@ -367,10 +453,8 @@ static void write_qualified(Writer *writer, Dwarf_Die die)
 		write_own_name(writer, &die, name);
 	else if (tag == DW_TAG_namespace)
 		write_text(writer, "(anonymous namespace)");
-	else if (find_lambda_call(&die, &call))
-		write_lambda(writer, &call, lambda_number(scopes, outer, &die));
 	else if (writer->depth > 1)
-		write_text(writer, "{unnamed type#1}");
+		write_nameless_type(writer, scopes, outer, &die);
 	writer->depth--;
 }
 

@@ -53,6 +53,7 @@ static const Recipe ORIGINALS[] = {
 	{ "clang", "clang",
 	  "clang -O2 -g -fno-asynchronous-unwind-tables $CASES/stacks/ifunc.c $FIXTURES/twin.c -o "
 	  "out" },
+	{ "compressed", "gcc", "gcc -O2 -g -gz $FIXTURES/lines.c -o out" },
 	{ "assembly", "gcc", "gcc -g $FIXTURES/entries.S -o out" },
 	{ "no-sections", "gcc",
 	  "gcc -O2 -shared -fPIC $FIXTURES/twin.c -o out; " DROP_SECTION_HEADERS("out") },

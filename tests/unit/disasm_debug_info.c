@@ -127,6 +127,12 @@ static void test_local_names(const void *data)
 		"plain",
 		"main::{lambda(char const*, long)#1}::operator()",
 		"main::{lambda(short)#2}::operator()",
+		"main::{lambda(auto:1, auto:2 const&)#3}::operator()<int, int>",
+		"(anonymous namespace)::Plain::get",
+		"(anonymous namespace)::types<char const (&) [5], int* [2][3], int const volatile* "
+		"const>",
+		"(anonymous namespace)::types<int (anonymous namespace)::Plain::*, void "
+		"((anonymous namespace)::Plain::*)(int), void (* const)(int, ...)>",
 	};
 	const Recipe *recipe = data;
 
@@ -137,6 +143,10 @@ static void test_local_names(const void *data)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
 		assert_inlined(binary, "main", i, names[i]);
+	/* dwz parts a lambda from its variable. */
+	if (strcmp(recipe->name, "dwz") != 0)
+		assert_inlined(binary, "main", G_N_ELEMENTS(names),
+			       "global::{lambda(int)#1}::operator()");
 }
 
 /* Whether an instruction of the program has `name` inlined directly in itself. */

@@ -94,10 +94,9 @@ static void test_debug_frame(const void *data)
 
 static void test_dropped_function(void)
 {
-	g_autoptr(Binary) binary =
-		build_and_open("echo 'void dropped(void) { asm(\".skip 65536\"); }' >dropped.c; "
-			       "gcc -g -fno-asynchronous-unwind-tables -Wl,--gc-sections dropped.c "
-			       "$CASES/basic/chain.c -o out");
+	g_autoptr(Binary) binary = build_and_open(
+		"echo 'void dropped(void) { asm(\".skip 65536\"); }' >dropped.c; " NO_EH_FRAME
+		"-include dropped.c -ffunction-sections -Wl,--gc-sections -o out");
 	uint64_t start = function_named(binary, "main")->address;
 
 	assert_frame(binary_unwind_rule(binary, start, false, RULES_FROM_ANY), RSP, 8);
@@ -200,7 +199,7 @@ static void test_musl(void)
 
 #define GO_BUILD(flags, linker_flags)                                                              \
 	"go build " flags " -ldflags='-s -w " linker_flags "' -o out "                             \
-							   "$CASES/stacks/stack_growth.go"
+	"$CASES/stacks/stack_growth.go"
 
 static const Recipe GO_RECIPES[] = {
 	{ "plain", "go", GO_BUILD("", "") },
