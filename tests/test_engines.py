@@ -50,7 +50,8 @@ class Oracle(recording.TestCase):
     def test_cfi_at_every_instruction(self) -> None:
         self.build("variety.c", "-static", "-lm")
         right, unknown = self.verify("cfi")
-        self.assertLess(unknown, right / 200)
+        # The compiler's start files have no CFI, and run some 250 instructions.
+        self.assertLess(unknown, right / 50)
 
     def test_classifier_at_every_instruction(self) -> None:
         self.build("variety.c", "-static", "-lm", "-fstack-clash-protection", "-fcf-protection")

@@ -113,8 +113,11 @@ static bool check_line(Binary *binary, const char *line)
 		function ? code_map_find(code_map_of(binary, function), address) : NULL;
 	unsigned length = 0;
 
-	/* objdump takes data for code and fwait for a prefix, and lacks some PadLock opcodes. */
-	if (!ours || ours->address != address || strstr(text, "(bad)") ||
+	/*
+	 * objdump takes data for code and fwait for a prefix, lacks some PadLock opcodes, and cuts
+	 * the instruction at its stop address into bytes.
+	 */
+	if (!ours || ours->address != address || strstr(text, "(bad)") || strstr(text, ".byte") ||
 	    g_str_has_prefix(rest, ":\t9b"))
 		return false;
 	for (rest += 2; rest < text && *rest != ' '; rest += 3)
@@ -250,6 +253,10 @@ int main(int argc, char **argv)
 			     test_against_objdump);
 	g_test_add_data_func("/decoder/libcrypto", "gcc -print-file-name=libcrypto.so.3",
 			     test_against_objdump);
-	g_test_add_data_func("/decoder/node", "command -v node || true", test_against_objdump);
+	/* Debian keeps node's code in a library. */
+	g_test_add_data_func("/decoder/node",
+			     "node=$(command -v node) || exit 0; "
+			     "ldd $node | grep -o '/[^ ]*libnode[^ ]*' || echo $node",
+			     test_against_objdump);
 	return g_test_run();
 }
