@@ -77,6 +77,8 @@ SELECT f.name AS function, (SELECT name FROM module WHERE id = f.module) AS modu
        (SELECT path FROM file WHERE id = f.file) AS file, f.line, f.inlined, f.symbol
 FROM function f
 WHERE f.watched AND f.contexts = 0
+  AND (f.name, (SELECT name FROM module WHERE id = f.module))
+      NOT IN (SELECT function, module FROM skip WHERE function IS NOT NULL)
   AND NOT EXISTS (SELECT 1 FROM function copy
                   WHERE copy.contexts > 0 AND copy.name = f.name
                     AND (copy.file = f.file AND copy.line = f.line

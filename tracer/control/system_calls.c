@@ -17,8 +17,14 @@
 #include "tracer/engine/sampler.h"
 #include "tracer/engine/step.h"
 #include "tracer/os/seccomp.h"
+#include "tracer/patch/ceding.h"
+#include "tracer/patch/detour.h"
 #include "tracer/probe/syscalls.h"
 #include "tracer/space/mappings.h"
+
+enum {
+	SYSCALL_LENGTH = 2,
+};
 
 /* The filter at this address of a struct sock_fprog; NULL if the kernel will refuse it. */
 static GBytes *read_filter(const Space *space, uint64_t address)
@@ -64,7 +70,7 @@ static void before_filter(Space *space, bool is_strict, uint64_t program)
 
 	if (!filter)
 		return;
-	if (!lets_us_map(space, filter))
+	if (space->injector.tracee->stop != STOP_SYSCALL && !lets_us_map(space, filter))
 		space_reserve(space);
 	g_ptr_array_add(space->injector.filters, filter);
 }
@@ -160,10 +166,35 @@ bool system_calls_is_in_plain_one(pid_t tid)
 		 number == SYS_execveat || number == SYS_rt_sigreturn);
 }
 
+static bool may_lack_probe(const Thread *thread, int number)
+{
+	return thread->team->space->lacks_syscall_probes && thread->block &&
+	       thread->team->goal != GOAL_RELEASE && syscall_is_watched(number) &&
+	       number != thread->watched_syscall && !thread->restart.is_pending;
+}
+
+/* Does the probe's work. Gives false if the call has to wait: it is cancelled, and made again. */
+static bool stand_in_for_probe(Thread *thread)
+{
+	struct user_regs_struct *registers = tracee_change_registers(&thread->tracee);
+	uint64_t result = registers->rax;
+
+	registers->rax = registers->orig_rax;
+	if (system_calls_before(thread) && thread->team->goal != GOAL_RELEASE) {
+		registers->rax = result;
+		return true;
+	}
+	registers->orig_rax = UINT64_MAX;
+	registers->rip -= SYSCALL_LENGTH;
+	return false;
+}
+
 static void at_start(Thread *thread)
 {
 	int number = (int)tracee_registers(&thread->tracee)->orig_rax;
 
+	if (may_lack_probe(thread, number) && !stand_in_for_probe(thread))
+		return;
 	signals_before_syscall(thread);
 	waits_before_syscall(thread);
 	if (number == thread->watched_syscall && number == SYS_rt_sigaction)
@@ -181,11 +212,45 @@ static void after_mapping(Thread *thread, const struct user_regs_struct *call)
 	Range range = { low, low + page_up(call->rsi) };
 
 	sampler_follow(thread, range);
-	if (is_mmap && (call->r10 & MAP_TYPE) == MAP_PRIVATE)
+	if (is_mmap && (call->r10 & MAP_TYPE) == MAP_PRIVATE && !(call->rdx & PROT_WRITE))
 		mappings_add(thread->team->space, thread->tracee.tid, range, (int)call->r8,
 			     call->r9);
 	else
 		mappings_sync(thread->team->space, thread->tracee.tid, range);
+}
+
+/* The thread is parked before it can use its new rights. The loader only relocates operands. */
+static void after_protection(Thread *thread, const struct user_regs_struct *call)
+{
+	Space *space = thread->team->space;
+	const Boundary *boundary = g_hash_table_lookup(space->boundaries, KEY(call->rip));
+	const Mapping *caller = mappings_find(space, boundary ? boundary->original : call->rip);
+	Range range = { call->rdi, call->rdi + page_up(call->rsi) };
+
+	if (!space->is_patched || (caller && module_is_loader(caller->module)))
+		return;
+	if (call->rdx & PROT_WRITE ? ceding_request(space, range)
+				   : ceding_request_if_stale(space, range))
+		team_set_goal(thread->team, GOAL_PAUSE);
+}
+
+/* The program may have put a copy of its code in its place, as it does to have huge pages. */
+static void after_replacement(Thread *thread, uint64_t low, uint64_t size)
+{
+	if (ceding_request_if_stale(thread->team->space, (Range){ low, low + size }))
+		team_set_goal(thread->team, GOAL_PAUSE);
+}
+
+static void after_success(Thread *thread, const struct user_regs_struct *call)
+{
+	uint64_t number = call->orig_rax;
+
+	if (number == SYS_mmap || number == SYS_munmap)
+		after_mapping(thread, call);
+	if (number == SYS_mmap || number == SYS_mremap)
+		after_replacement(thread, call->rax, number == SYS_mmap ? call->rsi : call->rdx);
+	if (number == SYS_mprotect || number == SYS_pkey_mprotect)
+		after_protection(thread, call);
 }
 
 static void at_end(Thread *thread)
@@ -198,8 +263,8 @@ static void at_end(Thread *thread)
 		thread->watched_syscall = -1;
 		if (number == SYS_rt_sigaction)
 			sigtrap_after_action(thread);
-		if ((number == SYS_mmap || number == SYS_munmap) && (int64_t)registers->rax >= 0)
-			after_mapping(thread, registers);
+		if ((int64_t)registers->rax >= 0)
+			after_success(thread, registers);
 	}
 	if (thread->stepper)
 		stepper_returned(thread);

@@ -14,6 +14,7 @@
 #include "tracer/engine/step.h"
 #include "tracer/failure.h"
 #include "tracer/patch/arming.h"
+#include "tracer/patch/ceding.h"
 #include "tracer/patch/edits.h"
 #include "tracer/probe/walk.h"
 #include "tracer/space/mappings.h"
@@ -322,6 +323,7 @@ void team_advance(Team *team)
 		thread_take_in_hand(thread);
 		if (team->recorder->recording.error)
 			team->goal = GOAL_RELEASE;
+		ceding_settle(team->space, sigtrap_is_caught(thread));
 		if (team->has_just_execed)
 			finish_exec(team, thread);
 		else if (team->goal == GOAL_RELEASE)

@@ -294,6 +294,7 @@ static Resume how_to_resume(Thread *thread)
 	if (thread->block && settings_of(thread->recorder)->engine == ENGINE_STEP)
 		return stepper_prepare(thread);
 	return thread->handlers->len > 0 || thread->watched_syscall >= 0 ||
+			       (thread->block && thread->team->space->lacks_syscall_probes) ||
 			       thread->restart.is_pending || thread->restart.is_running
 		       ? RESUME_TO_SYSCALL
 		       : RESUME_RUN;

@@ -2,11 +2,13 @@
 
 #include "tracer/control/growth.h"
 #include "tracer/control/heat.h"
+#include "tracer/control/sigtrap.h"
 #include "tracer/control/system_calls.h"
 #include "tracer/control/threads.h"
 #include "tracer/control/waits.h"
 #include "tracer/failure.h"
 #include "tracer/patch/arming.h"
+#include "tracer/patch/copies.h"
 #include "tracer/patch/hot.h"
 #include "tracer/patch/prepare.h"
 #include "tracer/space/mappings.h"
@@ -115,7 +117,9 @@ static bool was_trap(const Space *space, uint64_t address)
 		mapping ? module_entry_at(mapping->module, address - mapping->bias) : NULL;
 
 	return g_hash_table_contains(space->rewritten, KEY(address)) ||
-	       (entry && (*mapping_state(mapping, entry) & STATE_WAS_ARMED) &&
+	       (entry &&
+		(*mapping_state(mapping, entry) & (STATE_WAS_ARMED | STATE_CEDED)) ==
+			STATE_WAS_ARMED &&
 		arming_original_byte(mapping, entry) != INT3);
 }
 
@@ -135,7 +139,11 @@ static uint64_t after_trap_at(Thread *thread, uint64_t address)
 
 	uint64_t next = from_program(thread, address);
 
-	return next == 0 && was_trap(space, address) ? address : next;
+	if (next != 0)
+		return next;
+	return was_trap(space, address)
+		       ? address
+		       : copies_repair_trap(space, address, sigtrap_is_caught(thread));
 }
 
 bool traps_handle(Thread *thread, const siginfo_t *signal)
@@ -158,6 +166,9 @@ bool traps_handle(Thread *thread, const siginfo_t *signal)
 		next = space->image + image_index()->give_up;
 	else if (signal->si_signo == SIGILL && signal_is_fault(signal))
 		next = from_program(thread, pc);
+	else if (signal->si_signo == SIGSEGV && signal_is_fault(signal) &&
+		 signal->si_addr == KEY(pc))
+		next = copies_repair_jump(space, pc);
 	if (next == 0)
 		return false;
 	tracee_change_registers(tracee)->rip = next;

@@ -50,11 +50,11 @@ bool host_read(Block *block, uint64_t address, uint64_t *word)
 	return true;
 }
 
-bool host_overlaps_code(Block *block, uint64_t address, uint64_t size)
+bool host_overlaps_code(Block *block, uint64_t address, uint64_t size, bool or_generated)
 {
 	const Shared *shared = block->host;
 
-	for (uint64_t i = 0; i < shared->code_range_count; i++) {
+	for (uint64_t i = or_generated ? 0 : 1; i < shared->code_range_count; i++) {
 		if (address < shared->code_ranges[i].high &&
 		    address + size > shared->code_ranges[i].low)
 			return true;

@@ -26,5 +26,5 @@ typedef struct {
 	uint64_t code_range_count;
 	struct {
 		uint64_t low, high;
-	} code_ranges[MAX_CODE_RANGES];
+	} code_ranges[MAX_CODE_RANGES]; /* the first spans all generated code */
 } Shared;

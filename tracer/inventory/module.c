@@ -111,6 +111,13 @@ void module_read_ahead(Module *module)
 	}
 }
 
+bool module_is_loader(const Module *module)
+{
+	const char *name = binary_name(module->binary);
+
+	return g_str_has_prefix(name, "ld-linux-") || g_pattern_match_simple("ld-2.*.so", name);
+}
+
 bool module_holds_v8(Module *module)
 {
 	if (!module->knows_v8)

@@ -65,6 +65,8 @@ DeadState module_dead_at_entry(const Module *module, const Function *function);
 SourceFunction module_source(Module *module, const Function *function);
 /* For the background thread: reads what naming the counted functions will need. */
 void module_read_ahead(Module *module);
+/* musl's loader is its C library too, and counts as that. */
+bool module_is_loader(const Module *module);
 bool module_holds_v8(Module *module);
 bool module_has_point(const Module *module, uint64_t address);
 

@@ -67,14 +67,6 @@ bool selection_wants_program(Selection *selection, const char *path)
 	return path_matches(selection, path, selection->settings->programs);
 }
 
-/* musl's loader is its C library too, and is counted as that. */
-static bool is_loader(const Module *module)
-{
-	const char *name = binary_name(module->binary);
-
-	return g_str_has_prefix(name, "ld-linux-") || fnmatch("ld-2.*.so", name, 0) == 0;
-}
-
 static Request request_of(Module *module, const Function *function)
 {
 	/* A part or another clone takes other arguments than the function of its name. */
@@ -181,7 +173,7 @@ void selection_apply(Selection *selection, Module *module)
 {
 	const Settings *settings = selection->settings;
 	bool starts_late = settings->after > 0 || settings->after_function;
-	bool loader = is_loader(module);
+	bool loader = module_is_loader(module);
 
 	if (module->is_vdso)
 		return;

@@ -8,7 +8,7 @@
 
 typedef struct {
 	uint64_t low, high, offset, inode;
-	bool executable, shared;
+	bool writable, executable, shared;
 	char *path; /* empty for anonymous memory */
 } Area;
 

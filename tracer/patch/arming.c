@@ -78,7 +78,8 @@ static bool wants_trap(const Space *space, Mapping *mapping, const Function *fun
 	uint8_t watch = module_facts(mapping->module, function)->watch;
 	uint8_t *state = mapping_state(mapping, function);
 
-	if (watch == 0 || function->kind != FUNCTION_ENTRY || !mapping_holds(mapping, function))
+	if (watch == 0 || function->kind != FUNCTION_ENTRY || !mapping_holds(mapping, function) ||
+	    (*state & STATE_CEDED))
 		return false;
 	if (space->recording->started && (watch & WATCH_NOTES))
 		*state |= STATE_NOTING;
@@ -134,6 +135,16 @@ void arming_disarm(Space *space, Mapping *mapping, const Function *function)
 	*state &= ~STATE_ARMED;
 }
 
+void arming_take_back(Space *space, const Mapping *mapping, const Function *function)
+{
+	uint64_t entry = function->address + mapping->bias;
+	uint8_t byte, original = arming_original_byte(mapping, function);
+
+	if ((*mapping_state(mapping, function) & STATE_WAS_ARMED) &&
+	    memory_read(&space->memory, entry, &byte, 1) && byte == INT3)
+		memory_write(&space->memory, entry, &original, 1);
+}
+
 void arming_undo(Space *space, Mapping *mapping)
 {
 	const Module *module = mapping->module;
@@ -142,9 +153,10 @@ void arming_undo(Space *space, Mapping *mapping)
 	batch_init(&batch, space, mapping, false);
 	for (size_t i = 0; i < module->count; i++) {
 		const Function *function = &module->functions[i];
-		uint8_t *byte = *mapping_state(mapping, function) & STATE_WAS_ARMED
-					? batch_byte(&batch, function->address + mapping->bias)
-					: NULL;
+		uint8_t *byte =
+			(mapping->states[i] & (STATE_WAS_ARMED | STATE_CEDED)) == STATE_WAS_ARMED
+				? batch_byte(&batch, function->address + mapping->bias)
+				: NULL;
 
 		if (byte && *byte == INT3)
 			*byte = arming_original_byte(mapping, function);

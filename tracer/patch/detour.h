@@ -74,7 +74,7 @@ typedef struct {
 	bool may_block;
 } Boundary;
 
-/* Bytes to put back. */
+/* Bytes to put back, or that have been written. */
 typedef struct {
 	uint64_t address;
 	uint8_t length;
@@ -97,6 +97,11 @@ static inline Code code_of(Space *space, Mapping *mapping, const Function *funct
 static inline uint64_t code_address(const Code *code, const Instruction *instruction)
 {
 	return instruction->address + code->mapping->bias;
+}
+
+static inline bool code_is_ceded(const Code *code)
+{
+	return code->mapping->states[code->function->index] & STATE_CEDED;
 }
 
 static inline Detour *detour_at(const Mapping *mapping, uint64_t start)

@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "tracer/patch/arming.h"
+#include "tracer/space/mappings.h"
 #include "tracer/space/stub_memory.h"
 
 enum {
 	JUMP = 0xe9,
 	SHORT_JUMP = 0xeb,
+	MAX_VERSIONS = 256,
 };
 
 void edits_remember(Space *space, Mapping *mapping, uint64_t address, size_t length)
@@ -16,6 +18,36 @@ void edits_remember(Space *space, Mapping *mapping, uint64_t address, size_t len
 
 	if (memory_read(&space->memory, address, edit.bytes, length))
 		g_array_append_val(mapping->undo, edit);
+}
+
+const Edit *edits_written(const Mapping *mapping, uint64_t address, unsigned version)
+{
+	return version < MAX_VERSIONS ? g_hash_table_lookup(mapping->written,
+							    KEY(address * MAX_VERSIONS + version))
+				      : NULL;
+}
+
+/* The program may copy its code at any time, so each patch must be known when it is met again. */
+static void log_patch(const Space *space, uint64_t address, const uint8_t *bytes, size_t length)
+{
+	const Mapping *mapping = mappings_find(space, address);
+	Edit edit = { .address = address, .length = (uint8_t)length };
+	unsigned version = 0;
+
+	if (!mapping)
+		return;
+	while (edits_written(mapping, address, version))
+		version++;
+	memcpy(edit.bytes, bytes, length);
+	g_hash_table_insert(mapping->written,
+			    KEY(address * MAX_VERSIONS + MIN(version, MAX_VERSIONS - 1)),
+			    g_memdup2(&edit, sizeof edit));
+}
+
+static void write_patch(Space *space, uint64_t address, const uint8_t *bytes, size_t length)
+{
+	log_patch(space, address, bytes, length);
+	memory_write(&space->memory, address, bytes, length);
 }
 
 static bool may_be_running(const Space *space)
@@ -27,6 +59,7 @@ static bool may_be_running(const Space *space)
 static void write_behind_traps(Space *space, uint64_t address, const uint8_t *traps,
 			       size_t trap_length, const uint8_t *bytes, size_t length)
 {
+	log_patch(space, address, bytes, length);
 	if (may_be_running(space)) {
 		memory_write(&space->memory, address, traps, trap_length);
 		memory_write(&space->memory, address + 1, bytes + 1, length - 1);
@@ -64,7 +97,7 @@ void edits_write_jump(Space *space, uint64_t address, uint64_t target)
 	uint8_t bytes[JUMP_LENGTH] = { JUMP };
 
 	encode_distance(bytes, (Hook){ address, JUMP_LENGTH }, target);
-	memory_write(&space->memory, address, bytes, sizeof bytes);
+	write_patch(space, address, bytes, sizeof bytes);
 }
 
 /* Where a jump at `address` must lead to reach the stub. Sets the detour's hook. */
@@ -126,7 +159,7 @@ void edits_install(const Code *code, Detour *detour)
 	bool by_mirror = mark_starts(code, detour, from, traps);
 
 	if (!is_new || detour->way == WAY_TRAP) {
-		memory_write(&space->memory, from, traps, length);
+		write_patch(space, from, traps, length);
 		return;
 	}
 	memset(bytes, INT3, length);
@@ -140,6 +173,36 @@ void edits_install(const Code *code, Detour *detour)
 		bytes[1] = (uint8_t)(detour->cave - from - SHORT_JUMP_LENGTH);
 	}
 	write_behind_traps(space, from, traps, length, bytes, length);
+}
+
+bool edits_is_lost(const Space *space, const Mapping *mapping, uint64_t address)
+{
+	static const uint8_t FIRST_BYTES[] = {
+		[WAY_TRAP] = INT3, [WAY_JUMP] = JUMP, [WAY_SHORT] = SHORT_JUMP
+	};
+	const Moved *moved = moved_at(mapping, address);
+	const Detour *detour = detour_at(mapping, address);
+	uint8_t bytes[MAX_INSTRUCTION_LENGTH];
+
+	if (!memory_read(&space->memory, address, bytes, moved->length))
+		return false;
+	if (detour)
+		return detour->installed_end > address && bytes[0] != FIRST_BYTES[detour->way];
+	/* A call that has lost its hot stub is still counted. */
+	return moved->callee == 0 && moved->bytes[0] != INT3 &&
+	       memcmp(bytes, moved->bytes, moved->length) == 0;
+}
+
+void edits_undo_ceded(Space *space, Mapping *mapping)
+{
+	for (guint i = mapping->undo->len; i-- > 0;) {
+		const Edit *edit = &g_array_index(mapping->undo, Edit, i);
+
+		if (mapping_has_ceded(mapping, edit->address)) {
+			memory_write(&space->memory, edit->address, edit->bytes, edit->length);
+			g_array_remove_index(mapping->undo, i);
+		}
+	}
 }
 
 void edits_undo_all(Space *space)

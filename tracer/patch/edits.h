@@ -15,5 +15,13 @@ void edits_write_jump(Space *space, uint64_t address, uint64_t target);
 /* Makes the detour's instructions lead to its stub, or to its new one. */
 void edits_install(const Code *code, Detour *detour);
 
+/* Whether the patch that was made at a moved instruction has gone from memory. */
+bool edits_is_lost(const Space *space, const Mapping *mapping, uint64_t address);
+
+/* What has been written at an address of the program's code, oldest first; NULL past the last. */
+const Edit *edits_written(const Mapping *mapping, uint64_t address, unsigned version);
+
+/* Puts back the bytes in ceded functions, for good. */
+void edits_undo_ceded(Space *space, Mapping *mapping);
 /* Puts back every byte of the program's. */
 void edits_undo_all(Space *space);

@@ -198,7 +198,10 @@ void hot_promote(Space *space, StubEvent *event, const Outcome *outcome, uint64_
 
 	if (!site || (site->flags & PLACE_SETTLED))
 		return;
-	if (event->event.kind == EVENT_CALL)
+	/* The program has copied a jump to the stub of a function that was then ceded. */
+	if (mappings_have_ceded(space, event->origin))
+		settled = false;
+	else if (event->event.kind == EVENT_CALL)
 		settled = promote_call(space, event, site);
 	else if (event->event.kind == EVENT_POINT)
 		settled = promote_point(space, event, site, outcome->next);

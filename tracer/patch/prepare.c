@@ -258,7 +258,7 @@ uint64_t prepare_tail_target(Space *space, Mapping *mapping, const Function *fun
 	uint8_t *state = mapping_state(mapping, function);
 
 	/* The vDSO cannot be written to, and calls nothing. */
-	if (mapping->module->is_vdso)
+	if (mapping->module->is_vdso || (*state & STATE_CEDED))
 		return 0;
 	*state |= STATE_NOTING;
 	prepare_function(space, mapping, function);

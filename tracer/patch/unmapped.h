@@ -6,3 +6,6 @@
 
 /* The mapping has been taken off the space's list. */
 void unmapped_forget(Space *space, Range range);
+
+/* Drops the hot stubs that lead into ceded code, or that are for a site in it. */
+void unmapped_bypass_ceded(Space *space);

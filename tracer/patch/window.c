@@ -27,7 +27,8 @@ typedef struct {
 
 static bool is_free(const Code *code, uint64_t address)
 {
-	return address >= code->mapping->low && address < code->mapping->high &&
+	return !code_is_ceded(code) && address >= code->mapping->low &&
+	       address < code->mapping->high &&
 	       !g_hash_table_contains(code->mapping->reserved, KEY(address));
 }
 
@@ -134,6 +135,8 @@ static bool claim(const Code *code, const Instruction *first, const Instruction 
 {
 	Moved moved[LONGEST_DETOUR] = { 0 };
 
+	if (code_is_ceded(code))
+		return false;
 	for (const Instruction *instruction = first; instruction <= last; instruction++) {
 		moved[instruction - first].detour = detour;
 		moved[instruction - first].length = instruction->length;

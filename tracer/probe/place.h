@@ -31,8 +31,8 @@ enum {
 	 * itself the note, so one is believed only for tail jumps from the site that a walk finds.
 	 */
 	PLACE_LEAF = 1 << 6,
-	PLACE_GENERATED = 1 << 7,
-	PLACE_UNWINDER = 1 << 8, /* its function overwrites its own return address */
+	PLACE_GENERATED = 1 << 7, /* or ceded: code that cannot be made to take notes */
+	PLACE_UNWINDER = 1 << 8,  /* its function overwrites its own return address */
 };
 
 typedef struct {

@@ -68,6 +68,9 @@ bool syscall_is_watched(int number)
 	case __NR_rt_sigaction:
 	case __NR_mmap:
 	case __NR_munmap:
+	case __NR_mremap:
+	case __NR_mprotect:
+	case __NR_pkey_mprotect:
 	case __NR_fork:
 	case __NR_clone:
 	case __NR_clone3:
@@ -124,7 +127,13 @@ bool syscall_observe(Block *block, const Registers *registers)
 	case __NR_mmap:
 		return (value[RDX] & PROT_EXEC) && !(value[R10] & MAP_ANONYMOUS);
 	case __NR_munmap:
-		return host_overlaps_code(block, value[RDI], value[RSI]);
+		return host_overlaps_code(block, value[RDI], value[RSI], true);
+	case __NR_mremap:
+		return (value[R10] & MREMAP_FIXED) &&
+		       host_overlaps_code(block, value[R8], value[RDX], false);
+	case __NR_mprotect:
+	case __NR_pkey_mprotect:
+		return host_overlaps_code(block, value[RDI], value[RSI], false);
 	case __NR_clone:
 		return (first & CLONE_UNTRACED) || syscall_forks(block, registers);
 	case __NR_seccomp:

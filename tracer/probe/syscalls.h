@@ -28,4 +28,5 @@ bool syscall_forks(Block *block, const Registers *registers);
 /* Notes what the thread can note itself. Gives true if the controller must see the call. */
 bool syscall_observe(Block *block, const Registers *registers);
 
-bool host_overlaps_code(Block *block, uint64_t address, uint64_t size);
+/* That of modules, and if asked also the generated code that has been met. */
+bool host_overlaps_code(Block *block, uint64_t address, uint64_t size, bool or_generated);

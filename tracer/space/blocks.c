@@ -42,7 +42,7 @@ bool host_read(Block *block, uint64_t address, uint64_t *word)
 	return memory_read_cached(&((Space *)block->host)->memory, address, word);
 }
 
-bool host_overlaps_code(Block *block, uint64_t address, uint64_t size)
+bool host_overlaps_code(Block *block, uint64_t address, uint64_t size, bool or_generated)
 {
 	const Space *space = block->host;
 	Range generated = generated_span(space);
@@ -53,7 +53,7 @@ bool host_overlaps_code(Block *block, uint64_t address, uint64_t size)
 		if (address < mapping->high && address + size > mapping->low)
 			return true;
 	}
-	return address < generated.high && address + size > generated.low;
+	return or_generated && address < generated.high && address + size > generated.low;
 }
 
 static uint64_t regions_size(const Block *block)

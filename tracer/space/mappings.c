@@ -1,6 +1,8 @@
 #include "tracer/space/mappings.h"
 
 #include "tracer/patch/arming.h"
+#include "tracer/patch/ceding.h"
+#include "tracer/patch/copies.h"
 #include "tracer/patch/detour.h"
 #include "tracer/patch/unmapped.h"
 #include "tracer/space/blocks.h"
@@ -21,6 +23,8 @@ static Mapping *mapping_new(Module *module, uint64_t bias, uint64_t low)
 			      .detours = records_new(),
 			      .moved = records_new(),
 			      .reserved = records_new(),
+			      .written = records_new(),
+			      .hooked = records_new(),
 			      .undo = g_array_new(false, false, sizeof(Edit)) };
 	return mapping;
 }
@@ -36,6 +40,8 @@ Mapping *mapping_copy(const Mapping *mapping)
 	records_copy(copy->detours = records_new(), mapping->detours, sizeof(Detour));
 	records_copy(copy->moved = records_new(), mapping->moved, sizeof(Moved));
 	records_copy(copy->reserved = records_new(), mapping->reserved, 0);
+	records_copy(copy->written = records_new(), mapping->written, sizeof(Edit));
+	records_copy(copy->hooked = records_new(), mapping->hooked, 0);
 	copy->undo = g_array_copy(mapping->undo);
 	return copy;
 }
@@ -43,6 +49,8 @@ Mapping *mapping_copy(const Mapping *mapping)
 void mapping_free(Mapping *mapping)
 {
 	g_array_unref(mapping->undo);
+	g_hash_table_unref(mapping->hooked);
+	g_hash_table_unref(mapping->written);
 	g_hash_table_unref(mapping->reserved);
 	g_hash_table_unref(mapping->moved);
 	g_hash_table_unref(mapping->detours);
@@ -63,6 +71,30 @@ const Function *mapping_function_at(const Mapping *mapping, uint64_t address)
 		binary_function_at(mapping->module->binary, address - mapping->bias);
 
 	return function && mapping_holds(mapping, function) ? function : NULL;
+}
+
+uint64_t mapping_function_end(const Mapping *mapping, const Function *function)
+{
+	return function->index + 1 < mapping->module->count
+		       ? MIN(function[1].address + mapping->bias, mapping->high)
+		       : mapping->high;
+}
+
+bool mapping_has_ceded(const Mapping *mapping, uint64_t address)
+{
+	const Function *function =
+		mapping->has_ceded && address >= mapping->low && address < mapping->high
+			? binary_function_before(mapping->module->binary, address - mapping->bias)
+			: NULL;
+
+	return function && (*mapping_state(mapping, function) & STATE_CEDED);
+}
+
+bool mappings_have_ceded(const Space *space, uint64_t address)
+{
+	const Mapping *mapping = mappings_find(space, address);
+
+	return mapping && mapping_has_ceded(mapping, address);
 }
 
 /* The index of the first mapping that ends after `address`. */
@@ -137,7 +169,7 @@ void mappings_publish(const Space *space)
 static bool is_gone(const Space *space, const Mapping *mapping, Range replaced)
 {
 	if (replaced.low <= mapping->low && mapping->high <= replaced.high)
-		return true;
+		return !copies_has_taken_place_of(space, mapping);
 	return space->areas->len > 0 && !areas_find(space->areas, mapping->low) &&
 	       !areas_find(space->areas, mapping->high - 1);
 }
@@ -185,6 +217,8 @@ static void add_segment(Space *space, Module *module, const Area *area, const Se
 	if (binary_is_go(module->binary) ||
 	    g_str_has_prefix(binary_name(module->binary), "_greenlet"))
 		blocks_distrust(space, module->stack_freer ? TRUST_WITHIN_ERA : TRUST_NO_STACK);
+	if (area->writable && space->is_patched)
+		ceding_cede_writable(space, mapping, range);
 	arming_arm(space, mapping, is_just_mapped && mapping->low == range.low);
 }
 

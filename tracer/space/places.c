@@ -164,6 +164,8 @@ static Place describe_site(Space *space, Mapping *mapping, uint64_t key)
 		place.flags |= PLACE_STUB | PLACE_BINDING;
 	if (space->recording->settings->engine != ENGINE_PROBE && is_unwinder(module, owner))
 		place.flags |= PLACE_UNWINDER;
+	if (*mapping_state(mapping, function) & STATE_CEDED)
+		place.flags |= PLACE_GENERATED;
 	if (facts->is_binder)
 		place.flags |= PLACE_BINDING;
 	if ((*mapping_state(mapping, owner) & STATE_NOTING) && !facts->is_called_within)
@@ -243,6 +245,8 @@ static Place describe_target(Space *space, Mapping *mapping, uint64_t key)
 		place.function = module_function_id(mapping->module, function);
 		place.flags = PLACE_NOTED;
 	}
+	if (function && (*mapping_state(mapping, function) & STATE_CEDED))
+		place.flags = PLACE_GENERATED;
 	return place;
 }
 

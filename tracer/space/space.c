@@ -44,6 +44,8 @@ Space *space_new(Recording *recording, pid_t pid)
 	space->events = records_new();
 	space->boundaries = records_new();
 	space->rewritten = records_new();
+	space->repairs = g_hash_table_new(NULL, NULL);
+	space->cessions = g_array_new(false, false, sizeof(Cession));
 	space->places = records_new();
 	space->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)thread_block_free);
 	space->spare_blocks = g_ptr_array_new();
@@ -57,6 +59,7 @@ Space *space_fork(const Space *parent, pid_t pid)
 
 	space->injector.gadget = parent->injector.gadget;
 	space->is_patched = parent->is_patched;
+	space->lacks_syscall_probes = parent->lacks_syscall_probes;
 	space->trust = parent->trust;
 	space->image = parent->image;
 	for (guint i = 0; i < parent->mappings->len; i++)
@@ -76,6 +79,8 @@ void space_free(Space *space)
 	g_hash_table_unref(space->shared_regions);
 	g_clear_pointer(&space->generated, generated_free);
 	g_hash_table_unref(space->places);
+	g_array_unref(space->cessions);
+	g_hash_table_unref(space->repairs);
 	g_hash_table_unref(space->rewritten);
 	g_hash_table_unref(space->boundaries);
 	g_hash_table_unref(space->events);

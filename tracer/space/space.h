@@ -16,6 +16,7 @@ enum {
 	STATE_NOTES_PATCHED = 1 << 4,
 	STATE_SITES_KNOWN = 1 << 5,
 	STATE_BINDER_PATCHED = 1 << 6,
+	STATE_CEDED = 1 << 7, /* see ceding.h */
 };
 
 /* A module's code at one address. A file's address plus `bias` is the program's. */
@@ -27,10 +28,18 @@ typedef struct {
 	GHashTable *moved;    /* the address of an instruction -> Moved */
 	GHashTable *reserved; /* padding that has been used, and where stubs jump back to */
 	GArray *undo;	      /* Edit */
+	GHashTable *written;  /* see edits_written() */
+	GHashTable *hooked;   /* ceded entries that the program has overwritten */
 	Range mirror;
 	uint64_t mirror_distance;
-	bool has_no_mirror;
+	bool has_no_mirror, has_ceded;
 } Mapping;
+
+/* Code that is to be ceded, and why. */
+typedef struct {
+	Range range;
+	const char *reason;
+} Cession;
 
 typedef struct {
 	uint64_t stops, trapped_calls, new_places, hot_stubs, prepared, side_entries;
@@ -62,9 +71,12 @@ typedef struct {
 	Extent shared;
 	uint64_t image; /* the injected code */
 	GArray *stub_chunks;
-	GHashTable *events;	/* the address of an Event -> StubEvent */
-	GHashTable *boundaries; /* an address in a stub -> Boundary */
-	GHashTable *rewritten;	/* instructions that were an int3 for a moment */
+	GHashTable *events;	   /* the address of an Event -> StubEvent */
+	GHashTable *boundaries;	   /* an address in a stub -> Boundary */
+	GHashTable *rewritten;	   /* instructions that were an int3 for a moment */
+	GHashTable *repairs;	   /* where a copied patch went off -> the copy */
+	GArray *cessions;	   /* Cession */
+	bool lacks_syscall_probes; /* so threads stop at every system call */
 	unsigned thread_count;
 
 	GHashTable *places;

@@ -15,6 +15,7 @@ enum {
 	/* Short of 2 GB, so that a module's data is in reach as well as its code. */
 	REACH = 0x74000000,
 	SEARCH_STEP = 64 << 20,
+	STAGGERS = 4,
 	ROOM_FOR_STACK = 1 << 30,
 };
 
@@ -125,10 +126,12 @@ static StubChunk *try_chunk(Space *space, const Mapping *mapping, int64_t low, u
 static StubChunk *add_chunk(Space *space, const Mapping *mapping, uint64_t size)
 {
 	int64_t code = (int64_t)page_down(mapping->low);
+	/* Were all equally far from their code, a copy of a jump to one could land in another. */
+	int64_t stagger = space->stub_chunks->len % STAGGERS * (SEARCH_STEP / STAGGERS);
 	StubChunk *chunk = NULL;
 
 	/* An executable that is not position-independent has much room only above it. */
-	for (int64_t distance = REACH - 4 * SEARCH_STEP; !chunk && distance > -REACH;
+	for (int64_t distance = REACH - 4 * SEARCH_STEP - stagger; !chunk && distance > -REACH;
 	     distance -= SEARCH_STEP)
 		chunk = try_chunk(space, mapping,
 				  code + (code > REACH ? -distance : distance + 2 * SEARCH_STEP),
