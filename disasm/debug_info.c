@@ -201,7 +201,7 @@ static GHashTable *inlined_definitions(DebugInfo *info)
 
 void debug_info_open(DebugInfo *info)
 {
-	units_of(info);
+	units_load_headers(units_of(info));
 }
 
 SourceFunction debug_info_function(DebugInfo *info, const Function *function)

@@ -156,6 +156,15 @@ void units_free(Units *units)
 	g_free(units);
 }
 
+void units_load_headers(Units *units)
+{
+	Dwarf_CU *cu = NULL;
+
+	while (!units->is_listed &&
+	       dwarf_get_units(units->own->dwarf, cu, &cu, NULL, NULL, NULL, NULL) == 0)
+		;
+}
+
 const char *units_problem(const Units *units)
 {
 	return units->problem;

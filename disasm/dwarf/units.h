@@ -15,6 +15,9 @@ typedef struct Unit Unit;
 Units *units_new(const ElfFile *file, const char *path, const char *root, uint64_t first_code);
 void units_free(Units *units);
 
+/* Does now what libdw would do on its way to the first unit that is asked for. */
+void units_load_headers(Units *units);
+
 /* The first thing that could not be read, or NULL. */
 const char *units_problem(const Units *units);
 

@@ -38,13 +38,8 @@ void inventory_finish_reading(Inventory *inventory)
 
 static uint32_t add_function(Inventory *inventory, InventoryFunction function)
 {
-	g_array_append_val(inventory->functions, function);
+	g_ptr_array_add(inventory->functions, g_memdup2(&function, sizeof function));
 	return inventory->functions->len - 1;
-}
-
-static void function_clear(void *function)
-{
-	g_free(((InventoryFunction *)function)->name);
 }
 
 void inventory_init(Inventory *inventory, const Settings *settings)
@@ -55,12 +50,12 @@ void inventory_init(Inventory *inventory, const Settings *settings)
 		.modules = g_ptr_array_new_with_free_func((GDestroyNotify)module_free),
 		.files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.generated = g_hash_table_new(g_str_hash, g_str_equal),
-		.functions = g_array_new(false, true, sizeof(InventoryFunction)),
+		.functions = g_ptr_array_new(),
 		.sites = g_array_new(false, true, sizeof(InventorySite)),
 	};
 	selection_init(&inventory->selection, settings);
-	g_array_set_clear_func(inventory->functions, function_clear);
-	g_array_set_size(inventory->functions, FIRST_FUNCTION);
+	for (int i = 0; i < FIRST_FUNCTION; i++)
+		add_function(inventory, (InventoryFunction){ 0 });
 	g_array_set_size(inventory->sites, GENERATED_SITE + 1);
 	inventory_function(inventory, FUNCTION_SIGNAL)->name = g_strdup("[signal]");
 	inventory_function(inventory, FUNCTION_TRUNCATED)->name = g_strdup("[truncated]");
@@ -80,23 +75,16 @@ Module *inventory_add_module(Inventory *inventory, const char *identity, Binary 
 	if (!module)
 		return NULL;
 	g_ptr_array_add(inventory->modules, module);
-	g_array_set_size(inventory->functions, module->first_id + module->count);
+	g_ptr_array_set_size(inventory->functions, (int)(module->first_id + module->count));
 	module->is_vdso = g_str_equal(binary_path(binary), "[vdso]");
 	module->profile_id = profile_add_module(inventory->profile, binary_path(binary),
 						binary_build_id(binary));
 	size_t counted_before = inventory->selection.counted;
 
 	selection_apply(&inventory->selection, module);
-	for (uint32_t i = 0; i < module->count; i++)
-		*inventory_function(inventory, module->first_id + i) = (InventoryFunction){
-			.module = module,
-			.function = &module->functions[i],
-			.address = module->functions[i].address,
-			.is_counted = module->facts[i].watch & WATCH_CALLS,
-		};
 	/* Nearly every stack starts in the C library, whether or not that is counted. */
 	if (inventory->selection.counted > counted_before ||
-	    g_str_has_prefix(binary_name(binary), "libc.so"))
+	    module_path_is_libc(binary_path(binary)))
 		start_reading(inventory, module);
 	return module;
 }
@@ -171,13 +159,39 @@ uint32_t inventory_site_id(Inventory *inventory, Module *module, uint64_t addres
 	return place_leaves_function(key) ? id | SITE_TAIL : id;
 }
 
+static int compare_with_ids(const void *index, const void *element)
+{
+	const Module *module = *(Module *const *)element;
+	uint32_t wanted = *(const uint32_t *)index;
+
+	return wanted < module->first_id ? -1 : wanted - module->first_id >= module->count;
+}
+
+static InventoryFunction *function_of_module(const Inventory *inventory, uint32_t index)
+{
+	Module *module =
+		*(Module **)bsearch(&index, inventory->modules->pdata, inventory->modules->len,
+				    sizeof(void *), compare_with_ids);
+	const Function *function = &module->functions[index - module->first_id];
+	InventoryFunction entry = { .module = module,
+				    .function = function,
+				    .address = function->address,
+				    .is_counted =
+					    module_facts(module, function)->watch & WATCH_CALLS };
+
+	return g_memdup2(&entry, sizeof entry);
+}
+
 InventoryFunction *inventory_function(const Inventory *inventory, uint32_t id)
 {
 	uint32_t index = FUNCTION_INDEX(id);
+	void **entries = inventory->functions->pdata;
 
-	return index != 0 && index < inventory->functions->len
-		       ? &g_array_index(inventory->functions, InventoryFunction, index)
-		       : NULL;
+	if (index == 0 || index >= inventory->functions->len)
+		return NULL;
+	if (!entries[index])
+		entries[index] = function_of_module(inventory, index);
+	return entries[index];
 }
 
 InventorySite *inventory_site(const Inventory *inventory, uint32_t id)

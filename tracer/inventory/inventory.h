@@ -33,7 +33,8 @@ typedef struct {
 	GPtrArray *modules;
 	GHashTable *files;     /* a file's identity -> Module, or NULL if it is none */
 	GHashTable *generated; /* the name of code in no file -> its function id */
-	GArray *functions, *sites;
+	GPtrArray *functions;  /* InventoryFunction; a module's are made when first asked for */
+	GArray *sites;
 	uint32_t named_count; /* the counted functions before this are in the profile */
 	GThreadPool *reader;  /* reads debug information while the program runs */
 	Module *last_read;

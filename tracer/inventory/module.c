@@ -1,5 +1,7 @@
 #include "tracer/inventory/module.h"
 
+#include <string.h>
+
 #include "tracer/os/background.h"
 
 enum {
@@ -93,7 +95,6 @@ static void read_sources_up_to(Module *module, size_t end)
 {
 	g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&module->debug_lock);
 
-	debug_info_open(module->debug_info);
 	for (size_t i = module->sources->len; i < MIN(end, module->count); i++) {
 		SourceFunction source = { 0 };
 
@@ -105,6 +106,10 @@ static void read_sources_up_to(Module *module, size_t end)
 
 void module_read_ahead(Module *module)
 {
+	background_yield();
+	g_mutex_lock(&module->debug_lock);
+	debug_info_open(module->debug_info);
+	g_mutex_unlock(&module->debug_lock);
 	for (size_t first = 0; first < module->count; first += FUNCTIONS_AT_ONCE) {
 		background_yield();
 		read_sources_up_to(module, first + FUNCTIONS_AT_ONCE);
@@ -116,6 +121,13 @@ bool module_is_loader(const Module *module)
 	const char *name = binary_name(module->binary);
 
 	return g_str_has_prefix(name, "ld-linux-") || g_pattern_match_simple("ld-2.*.so", name);
+}
+
+bool module_path_is_libc(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash && g_str_has_prefix(slash, "/libc.so");
 }
 
 bool module_holds_v8(Module *module)

@@ -67,6 +67,7 @@ SourceFunction module_source(Module *module, const Function *function);
 void module_read_ahead(Module *module);
 /* musl's loader is its C library too, and counts as that. */
 bool module_is_loader(const Module *module);
+bool module_path_is_libc(const char *path);
 bool module_holds_v8(Module *module);
 bool module_has_point(const Module *module, uint64_t address);
 

@@ -137,8 +137,13 @@ static bool is_module_code(const Area *area)
 void mappings_preload(Space *space, pid_t tid)
 {
 	read_areas(space, tid);
-	/* Libraries first, so that their debug information is read beside the executable's symbols.
-	 */
+	/* libc first, then other libraries, so that debug information is read beside the rest. */
+	for (guint i = 0; i < space->areas->len; i++) {
+		const Area *area = &g_array_index(space->areas, Area, i);
+
+		if (is_module_code(area) && module_path_is_libc(area->path))
+			module_files_open(space, tid, area, -1);
+	}
 	for (guint i = space->areas->len; i-- > 0;) {
 		const Area *area = &g_array_index(space->areas, Area, i);
 
