@@ -3,17 +3,15 @@
 #include <inttypes.h>
 
 #include "disasm/x86/map/uncovered.h"
-#include "tracer/os/background.h"
 
 enum {
 	GENERATED_SITE = 1,
 };
 
-static void read_ahead(void *data, void *unused)
+static void read_ahead(void *data)
 {
 	Module *module = data;
 
-	(void)unused;
 	module_read_ahead(module);
 	g_atomic_int_set(&module->is_being_read, false);
 }
@@ -26,14 +24,13 @@ static void start_reading(Inventory *inventory, Module *module)
 		return;
 	module->is_being_read = true;
 	inventory->last_read = module;
-	g_thread_pool_push(inventory->reader, module, NULL);
+	background_push(inventory->reader, module);
 }
 
 void inventory_finish_reading(Inventory *inventory)
 {
 	background_hold(false);
-	if (inventory->reader)
-		g_thread_pool_free(g_steal_pointer(&inventory->reader), false, true);
+	g_clear_pointer(&inventory->reader, background_free);
 }
 
 static uint32_t add_function(Inventory *inventory, InventoryFunction function)

@@ -6,6 +6,7 @@
 
 #include "store/profile.h"
 #include "tracer/inventory/selection.h"
+#include "tracer/os/background.h"
 #include "tracer/probe/place.h"
 
 typedef struct {
@@ -36,7 +37,7 @@ typedef struct {
 	GPtrArray *functions;  /* InventoryFunction; a module's are made when first asked for */
 	GArray *sites;
 	uint32_t named_count; /* the counted functions before this are in the profile */
-	GThreadPool *reader;  /* reads debug information while the program runs */
+	Background *reader;   /* reads debug information while the program runs */
 	Module *last_read;
 } Inventory;
 

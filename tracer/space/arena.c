@@ -227,9 +227,8 @@ bool arena_take(Arena *arena, uint64_t size, Extent *extent)
 }
 
 /* The page may have been unmapped meanwhile, which only makes these calls fail. */
-static void make_huge_page(void *page, void *unused)
+static void make_huge_page(void *page)
 {
-	(void)unused;
 	/* The kernel makes one only where there is some page already. */
 	if (madvise(page, PAGE_BYTES, MADV_POPULATE_READ) == 0)
 		madvise(page, HUGE_PAGE, ADVICE_COLLAPSE);
@@ -237,13 +236,13 @@ static void make_huge_page(void *page, void *unused)
 
 void arena_use_huge_pages(const Extent *extent, uint64_t from, uint64_t to)
 {
-	static GThreadPool *maker;
+	static Background *maker;
 
 	if (!maker)
 		maker = background_new(make_huge_page);
 	for (from -= from % HUGE_PAGE; maker && from < to && from + HUGE_PAGE <= extent->size;
 	     from += HUGE_PAGE)
-		g_thread_pool_push(maker, extent->local + from, NULL);
+		background_push(maker, extent->local + from);
 }
 
 void arena_clear(const Arena *arena, const Extent *extent, uint64_t from, uint64_t size)
