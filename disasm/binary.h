@@ -69,8 +69,7 @@ Analysis *binary_analysis(Binary *binary);
 const Function *binary_functions(const Binary *binary, size_t *count);
 /* The function that holds `address`, or NULL. */
 const Function *binary_function_at(const Binary *binary, uint64_t address);
-/* The last function that starts at or before `address`, or NULL. The padding after it is its own.
- */
+/* The last one that starts at or before `address`, or NULL. It owns the padding after it. */
 const Function *binary_function_before(const Binary *binary, uint64_t address);
 /* The function that has this raw symbol among its names, or NULL. An IFUNC names none. Linear. */
 const Function *binary_function_named(const Binary *binary, const char *name);
@@ -79,8 +78,7 @@ const Function *binary_function_named(const Binary *binary, const char *name);
 const char *binary_function_name(Binary *binary, const Function *function);
 /* The raw symbol behind that name, or NULL. */
 const char *binary_function_symbol(const Binary *binary, const Function *function);
-/* Whether any of its names, raw or shown, matches; an IFUNC's name counts for its implementations.
- */
+/* Whether any of its names matches, raw or shown. That of its IFUNC counts too. */
 bool binary_function_matches(Binary *binary, const Function *function, const char *glob);
 
 typedef enum {

@@ -9,10 +9,9 @@
 typedef struct DebugInfo DebugInfo;
 
 typedef struct {
-	const char
-		*function; /* the shown name of an inlined function; NULL for the machine frame */
-	const char *file;  /* or NULL */
-	uint32_t line;	   /* or 0 */
+	const char *function; /* the shown name if it is inlined; NULL for the machine frame */
+	const char *file;     /* or NULL */
+	uint32_t line;	      /* or 0 */
 } SourceFrame;
 
 typedef struct {

@@ -4,7 +4,10 @@
 
 enum {
 	MAX_REFERENCE_CHAIN = 16, /* only corrupt DWARF reaches it */
-				  /* Newer than the oldest dwarf.h that is supported. */
+};
+
+/* Newer than the oldest dwarf.h that is supported. */
+enum {
 	LANGUAGE_CPLUSPLUS_17 = 0x2a,
 	LANGUAGE_CPLUSPLUS_20 = 0x2b,
 	LANGUAGE_C17 = 0x2c,

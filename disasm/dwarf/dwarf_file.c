@@ -3,7 +3,8 @@
 #include "disasm/elf/compressed.h"
 
 enum {
-	WORTH_A_THREAD = 8 << 20, /* below this it costs the other threads more than it saves */
+	/* For less, a second thread only takes the core from other work. */
+	WORTH_A_THREAD = 8 << 20,
 };
 
 typedef struct {

@@ -1,4 +1,4 @@
-/* Lists the frame description entries of a table of CFI, without running their programs. */
+/* Lists the frame description entries of a table of CFI. libdw leaves their addresses encoded. */
 #pragma once
 
 #include "disasm/elf/elf_file.h"
@@ -15,6 +15,5 @@ typedef struct {
 
 /* Returns the Fdes, in the table's order. */
 GArray *fde_list_eh_frame(const ElfFile *file);
-/* Appends those of that table. Up to the address returned, entries for dropped code overlap them.
- */
+/* Appends its Fdes. Below the address returned, entries for dropped code overlap them. */
 uint64_t fde_list_debug_frame(const ElfFile *file, Reader table, GArray *fdes);

@@ -1,4 +1,7 @@
-/* The functions, inlined calls, classes and namespaces of one unit, from one walk of its DIEs. */
+/*
+ * The functions, inlined calls, classes and namespaces of one unit, from one walk of its DIEs.
+ * dwarf_getscopes would walk them again for each address.
+ */
 #pragma once
 
 #include "disasm/dwarf/die.h"
@@ -12,8 +15,7 @@ typedef struct {
 	bool has_code;
 } Scope;
 
-/* Empty if `unit` is NULL. Ranges that start below `first_code` are of code that the linker
- * dropped. */
+/* Empty if `unit` is NULL. Ranges below `first_code` are of code that the linker dropped. */
 Scopes *scopes_new(Dwarf_Die *unit, uint64_t first_code);
 void scopes_free(Scopes *scopes);
 

@@ -35,6 +35,5 @@ LineTable *unit_lines(Unit *unit);
 /* Whether its rows that are marked as statements are the starts of statements, as gcc's are. */
 bool unit_marks_statements(Unit *unit);
 
-/* The path that an attribute such as DW_AT_decl_file stands for, found as by die_number. Or NULL.
- */
+/* The path for an attribute such as DW_AT_decl_file, found as by die_number. Or NULL. */
 const char *units_file(Units *units, Dwarf_Die *die, unsigned attribute);

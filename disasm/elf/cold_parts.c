@@ -106,8 +106,7 @@ static bool is_part_of(const FunctionTable *table, const ElfFile *file, const Fu
 	}
 	if (code->kind == FUNCTION_ENTRY)
 		return is_frameless_part(file, before, code);
-	/* The usual layout, with all cold code first, is proof enough and saves reading the code.
-	 */
+	/* The usual layout, all cold code first, is proof enough and saves reading the code. */
 	if (fde->shares_cie && code->address < before->address && !fde->starts_plainly &&
 	    !idiom_is_signal_return(file, code->address))
 		return true;
@@ -205,8 +204,7 @@ static void link_by_jumps(FunctionTable *table, const ElfFile *file)
 
 			if (!to || to->kind == FUNCTION_PLT || has_symbols(table, to))
 				continue;
-			/* Assembly also branches to real functions that never end, but those are
-			 * aligned. */
+			/* Assembly also branches to functions that never end, but aligns them. */
 			if (is_orphan(to) ||
 			    (is_aligned(from) && !is_aligned(to) && ends_as_part(file, from, to)))
 				function_adopt(from, to);

@@ -3,6 +3,5 @@
 
 #include "disasm/elf/functions.h"
 
-/* Gives cold parts their owners. One with no name and no frame has passed for an entry until now.
- */
+/* Gives cold parts their owners. Until then, one with no name and no frame passes for an entry. */
 void cold_parts_link(FunctionTable *table, const ElfFile *file, const GArray *fdes);

@@ -1,5 +1,4 @@
-/* One x86-64 ELF file, in memory, with its headers checked. Nothing in it changes once it is open.
- */
+/* One x86-64 ELF file in memory, with its headers checked. Nothing changes once it is open. */
 #pragma once
 
 #include <gelf.h>
@@ -37,8 +36,7 @@ ElfFile *elf_file_open_image(const void *image, size_t size, GError **error);
 void elf_file_free(ElfFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
 
-/* For another thread. It reads the file afresh, so what it has read holds only if that is
- * unchanged. */
+/* For another thread. It reads the file afresh, so check afterwards that it has not changed. */
 Elf *elf_file_new_handle(const ElfFile *file);
 bool elf_file_has_changed(const ElfFile *file);
 

@@ -202,8 +202,7 @@ UnwindRule go_table_rule(const GoTable *table, uint64_t address, bool is_return)
 
 	if (is_outermost(function))
 		return (UnwindRule){ .kind = UNWIND_OUTERMOST };
-	/* What such a function calls runs on another stack, from which its caller cannot be found.
-	 */
+	/* What it calls runs on another stack, from which its caller cannot be found. */
 	if (function->flags & FLAG_WRITES_STACK_POINTER && address != function->address)
 		return (UnwindRule){ .kind = is_return && starts_afresh(function)
 						     ? UNWIND_OUTERMOST
@@ -211,8 +210,7 @@ UnwindRule go_table_rule(const GoTable *table, uint64_t address, bool is_return)
 
 	Runs runs = runs_of(table, function);
 
-	/* A preemption returns to any instruction, and a true call leaves the frame's size as it
-	 * was. */
+	/* Not `instruction`: a preemption returns anywhere, and a call keeps the frame's size. */
 	while (runs.end <= address)
 		if (!next_run(&runs) || runs.frame_size > INT32_MAX / 2)
 			return (UnwindRule){ .kind = UNWIND_UNKNOWN };

@@ -25,7 +25,7 @@ typedef struct {
 /* Appends the Symbols of .symtab. Fails if there is none. */
 bool symbols_add_static(GArray *symbols, const ElfFile *file);
 
-/* Whether the .symtab of `holder` has all that `file` exports, and exports add nothing to it. */
+/* Whether the .symtab of `holder` has the same global symbols as `file` exports. */
 bool symbols_cover_dynamic(const ElfFile *holder, const ElfFile *file);
 
 /* Appends the exported Symbols, which are found without section headers too. */
@@ -34,6 +34,5 @@ void symbols_add_dynamic(GArray *symbols, const ElfFile *file);
 /* Appends nameless Symbols for the start-up code, to which toolchains give no CFI. */
 void symbols_add_initializers(GArray *symbols, const ElfFile *file);
 
-/* Of `count` Symbols at one address, the one to name the function after. NULL if none has a name.
- */
+/* Of the Symbols at one address, the one to name the function after. NULL if none has a name. */
 const Symbol *symbols_choose(const Symbol *symbols, size_t count);

@@ -21,8 +21,7 @@ bool idiom_is_straight(const ElfFile *file, uint64_t address, uint64_t end);
 /* False if the first bytes at `address` are surely data. */
 bool idiom_is_code(const ElfFile *file, uint64_t address, uint64_t end);
 
-/* Whether those bytes are all sound instructions, not padding, whose short jumps stay among them.
- */
+/* Whether those bytes are sound instructions, not all padding, and no short jump leaves them. */
 bool idiom_is_routine(const ElfFile *file, uint64_t address, uint64_t end);
 
 /* Where the code that starts at `address` ends, going by its branches. At most `limit`. */

@@ -1,5 +1,4 @@
-/* Damaged files are refused with their cause, or give answers that keep the promises of binary.h.
- */
+/* Damaged files are refused with their cause, or give answers that keep binary.h's promises. */
 #include <elf.h>
 
 #include "tests/fuzz/binary.c" /* NOLINT(bugprone-suspicious-include): its checks are shared */

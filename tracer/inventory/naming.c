@@ -61,8 +61,7 @@ bool naming_sources(Inventory *inventory, const InventorySite *site, uint32_t ca
 	return inlined;
 }
 
-/* The address that a site is known by: for a tail jump, where it would return to if it were a call.
- */
+/* A tail jump goes by the address that it would return to if it were a call. */
 static uint64_t shown_address(const InventorySite *site)
 {
 	uint64_t address = place_address(site->key);
