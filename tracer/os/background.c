@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 enum {
-	HEAP_STEP = 16 << 20,
+	HEAP_STEP = 4 << 20,
 };
 
 /* Not a GThreadPool, which cannot say on which processor its thread starts. */
@@ -72,7 +72,7 @@ Background *background_new(void (*work)(void *item))
 	/* A thread's stack and heap take over a hundred megabytes of them. */
 	if (getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur < (rlim_t)1 << 30)
 		return NULL;
-	/* Else its heap grows by a system call for every few pages, and reuses no large block. */
+	/* Else its heap grows by a system call for every few pages. */
 	mallopt(M_TOP_PAD, HEAP_STEP);
 	mallopt(M_MMAP_THRESHOLD, HEAP_STEP);
 
