@@ -176,6 +176,14 @@ class Core(Waiting):
         self.compile(SPLIT.replace("sum += 6", "sum += 7"), *flags)
         self.assertIn("has changed", self.ptstack("--core", "core", status=OWN_FAILURE).stderr)
 
+    def test_corrupt_list_of_files(self) -> None:
+        self.crash(self.compile(NULL_CALL))
+        core = bytearray((self.folder / "core").read_bytes())
+        first_start = core.rindex(b"ELIFCORE") + 28
+        core[first_start:first_start + 8] = b"\xff" * 8
+        (self.folder / "core").write_bytes(core)
+        self.refused("--core", "core", saying="corrupt list of files")
+
     def test_split_function_is_one_frame(self) -> None:
         program = self.compile(SPLIT)
         self.assertIn("update.part.0", self.command("nm", program).stdout)

@@ -18,6 +18,7 @@ typedef struct {
 	GArray *threads;
 	GArray *loads; /* Area, with no names */
 	uint64_t vdso;
+	bool has_bad_files;
 } Core;
 
 static uint64_t word_at(const char *bytes, size_t index)
@@ -28,12 +29,28 @@ static uint64_t word_at(const char *bytes, size_t index)
 	return word;
 }
 
+static bool are_in_order(const char *note, size_t count)
+{
+	uint64_t end = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t low = word_at(note, 2 + 3 * i), high = word_at(note, 3 + 3 * i);
+
+		if (low < end || high <= low)
+			return false;
+		end = high;
+	}
+	return true;
+}
+
 /* A count and a page size, then a start, end and page offset for each mapping, then their names. */
 static void read_files(Core *core, const char *note, size_t size)
 {
 	uint64_t count = size >= 16 ? word_at(note, 0) : 0;
 
-	if (count == 0 || count > (size - 16) / 24 || note[size - 1] != '\0')
+	core->has_bad_files = count == 0 || count > (size - 16) / 24 || note[size - 1] != '\0' ||
+			      !are_in_order(note, count);
+	if (core->has_bad_files)
 		return;
 
 	const char *name = note + 16 + 24 * count;
@@ -128,7 +145,7 @@ static void add_generated_code(Core *core)
 bool core_open(const char *path, Space *space, GArray *threads, GError **damage, GError **error)
 {
 	g_autoptr(GArray) loads = areas_new();
-	Core core = { space, threads, loads, 0 };
+	Core core = { space, threads, loads, 0, false };
 	struct stat file;
 	GElf_Ehdr header;
 
@@ -152,7 +169,11 @@ bool core_open(const char *path, Space *space, GArray *threads, GError **damage,
 		     "%s is truncated, so stacks are cut short or missing; raise ulimit -c, or "
 		     "free some disk space, and make it again",
 		     path);
-	add_generated_code(&core);
+	if (core.has_bad_files)
+		fail(damage,
+		     "%s has a corrupt list of files, so no frame has a name; make it again", path);
+	else
+		add_generated_code(&core);
 	core_files_check(space, damage);
 	return threads->len > 0;
 }
