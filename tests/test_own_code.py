@@ -81,6 +81,10 @@ class OwnCode(live.TestCase):
     def test_a_hook_while_another_thread_runs_its_page(self) -> None:
         self.check_ceded("hooks_among_threads")
 
+    def test_a_mock_that_reads_arguments_which_the_original_overwrites(self) -> None:
+        for rounds, _ in self.runs("mock_reads_more"):
+            self.assertEqual(self.calls("passes_on"), 2 * rounds)
+
     def test_a_changed_operand(self) -> None:
         self.check_ceded("changes_operand")
         self.check_ceded("hooks_then_forks")

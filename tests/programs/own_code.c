@@ -20,7 +20,8 @@ enum {
 typedef long Function(long);
 
 extern char __executable_start[], etext[], copied_end[], tiny_end[], wide_end[], template_end[];
-Function copied, tiny, wide, template, hooked, neighbour, jumps_to_hooked;
+Function copied, tiny, wide, template, hooked, neighbour, jumps_to_hooked, ignores;
+long passes_on(long, long, long, long);
 
 #define FUNCTION(name, body)                                                                       \
 	".p2align 4; .globl " #name "; .type " #name ", @function; " #name                         \
@@ -35,10 +36,14 @@ asm(".text;"
     FUNCTION(wide, "lea 1000(%rdi), %rax; ret")
     FUNCTION(template, "movabs $0x1111111111111111, %rax; add %rdi, %rax; ret")
     FUNCTION(jumps_to_hooked, "inc %rdi; jmp neighbour")
+    FUNCTION(passes_on, "push %rbx; .cfi_def_cfa_offset 16; call ignores; pop %rbx;"
+			".cfi_def_cfa_offset 8; ret")
     ".p2align 12;"
     FUNCTION(hooked, "mov %rdi, %rax; add $1, %rax; add $2, %rax; add $3, %rax; add $4, %rax; ret")
     FUNCTION(neighbour, "push %rdi; .cfi_def_cfa_offset 16; call tiny; pop %rdi;"
 			".cfi_def_cfa_offset 8; ret")
+    ".p2align 12;"
+    FUNCTION(ignores, "xor %ecx, %ecx; xor %edx, %edx; xor %esi, %esi; mov $-1, %rdi; ret")
     ".p2align 12");
 /* clang-format on */
 
@@ -197,6 +202,25 @@ static void changes_operand(void)
 	protect(hooked, ANY_ACCESS);
 	((char *)hooked)[6] = 100;
 	expect_hooked(110);
+}
+
+static long add_up(long a, long b, long c, long d)
+{
+	return a + b + c + d;
+}
+
+static NOINLINE void pass_on(int checks)
+{
+	for (long i = 0; i < rounds; i++)
+		CHECK(passes_on(1, 2, 3, 4) == 10 || !checks);
+}
+
+static void mock_reads_more(void)
+{
+	pass_on(0);
+	protect(ignores, ANY_ACCESS);
+	write_hook(ignores, add_up);
+	pass_on(1);
 }
 
 static atomic_long laps;
@@ -368,6 +392,7 @@ int main(int argc, char **argv)
 		{ "reads_then_hooks", reads_then_hooks },
 		{ "reads_then_mocks", reads_then_mocks },
 		{ "mocks_with_handler", mocks_with_handler },
+		{ "mock_reads_more", mock_reads_more },
 		{ "changes_operand", changes_operand },
 		{ "hooks_among_threads", hooks_among_threads },
 		{ "hooks_then_forks", hooks_then_forks },

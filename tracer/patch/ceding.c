@@ -136,6 +136,7 @@ static gboolean is_ceded_key(void *address, void *record, void *mapping)
 static void cede(Space *space, Mapping *mapping, const Cession *cessions, size_t count)
 {
 	const Module *module = mapping->module;
+	Range whole = { mapping->low, mapping->high };
 	g_autofree uint8_t *before = NULL;
 
 	for (const Cession *cession = cessions; cession < cessions + count; cession++) {
@@ -152,7 +153,8 @@ static void cede(Space *space, Mapping *mapping, const Cession *cessions, size_t
 	}
 	if (!before)
 		return;
-	unmapped_bypass_ceded(space);
+	/* All of them, since a stub relies on what its function's callees do with registers. */
+	unmapped_drop_hot_stubs(space, whole);
 	edits_undo_ceded(space, mapping);
 	for (size_t i = 0; i < module->count; i++) {
 		if (is_ceded(mapping, &module->functions[i]) && !(before[i] & STATE_CEDED))
@@ -162,8 +164,8 @@ static void cede(Space *space, Mapping *mapping, const Cession *cessions, size_t
 	g_hash_table_foreach_remove(mapping->detours, is_ceded_key, mapping);
 	g_hash_table_foreach_remove(mapping->moved, is_ceded_key, mapping);
 	g_hash_table_foreach_remove(space->rewritten, is_ceded_key, mapping);
-	/* All of them, since a call's place tells whether its callee takes notes. */
-	places_forget(space, (Range){ mapping->low, mapping->high });
+	/* Likewise, a call's place tells whether its callee takes notes. */
+	places_forget(space, whole);
 }
 
 void ceding_cede_writable(Space *space, Mapping *mapping, Range range)

@@ -23,6 +23,12 @@ static void guard_slot(HotStub *stub, uint64_t slot, uint64_t value)
 		stub->dead.registers = 0;
 }
 
+/* A hook in a callee may read arguments that the file's code there ignores. */
+static DeadState still_dead(const Mapping *mapping, DeadState in_file)
+{
+	return (DeadState){ mapping->has_ceded ? 0 : in_file.registers, in_file.flags };
+}
+
 /* A stub that counts the transition into the function at `entry`, if a stub can. */
 static HotStub stub_for_entry(Space *space, const StubEvent *event, const Place *site,
 			      uint64_t entry)
@@ -39,7 +45,7 @@ static HotStub stub_for_entry(Space *space, const StubEvent *event, const Place 
 		.slow = event->start,
 		.next = event->start,
 		.callee_code = code_of(space, mapping, function),
-		.dead = module_dead_at_entry(mapping->module, function),
+		.dead = still_dead(mapping, module_dead_at_entry(mapping->module, function)),
 	};
 	bool loops = !stub.is_call && stub.function == site->function;
 
@@ -183,8 +189,9 @@ static bool promote_point(Space *space, StubEvent *event, const Place *site, uin
 			 .function = FUNCTION_POINT,
 			 .slow = event->start,
 			 .next = after_event,
-			 .dead = liveness_dead_at(mapping->module->binary,
-						  event->origin - mapping->bias) };
+			 .dead = still_dead(mapping,
+					    liveness_dead_at(mapping->module->binary,
+							     event->origin - mapping->bias)) };
 
 	if (hot_stub_can_count(site))
 		add_to_chain(space, event, stub, event->origin);

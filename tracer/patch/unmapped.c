@@ -14,31 +14,28 @@ static bool within(const Hole *hole, uint64_t address)
 	return address >= hole->range.low && address <= hole->range.high;
 }
 
-/* A return address may be the first byte past the code. */
-static bool is_lost(const Hole *hole, uint64_t address)
-{
-	return within(hole, address) || mappings_have_ceded(hole->space, address) ||
-	       mappings_have_ceded(hole->space, address - 1);
-}
-
-/* Each of these says whether the record is to be removed. */
-static gboolean forget_event(void *key, void *record, void *hole)
+static void unhang_stubs(void *key, void *record, void *hole)
 {
 	StubEvent *event = record;
 	Space *space = ((Hole *)hole)->space;
+	bool is_affected = event->guard_count > 0 && within(hole, event->origin);
 
 	(void)key;
-	if (within(hole, event->origin))
-		return true;
-	for (uint32_t i = 0; i < event->guard_count; i++) {
-		if (!is_lost(hole, event->guarded[i]) && !mappings_have_ceded(space, event->origin))
-			continue;
-		event->guard_count = 0;
-		event->head = event->start;
-		edits_retarget(space, event->hook, event->start);
-		places_set_settled(space, event->event.place, false);
-	}
-	return false;
+	for (uint32_t i = 0; i < event->guard_count; i++)
+		is_affected |= within(hole, event->guarded[i]);
+	if (!is_affected)
+		return;
+	event->guard_count = 0;
+	event->head = event->start;
+	edits_retarget(space, event->hook, event->start);
+	places_set_settled(space, event->event.place, false);
+}
+
+/* Each of these says whether the record is to be removed. */
+static gboolean forget_event(void *key, void *event, void *hole)
+{
+	(void)key;
+	return within(hole, ((const StubEvent *)event)->origin);
 }
 
 static gboolean forget_call(void *key, void *record, void *hole)
@@ -46,8 +43,7 @@ static gboolean forget_call(void *key, void *record, void *hole)
 	const Moved *call = record;
 	Space *space = ((Hole *)hole)->space;
 
-	if (call->callee == 0 ||
-	    !(within(hole, call->callee) || mappings_have_ceded(space, call->callee)))
+	if (call->callee == 0 || !within(hole, call->callee))
 		return false;
 	edits_replace(space, GPOINTER_TO_SIZE(key), call->bytes, call->length);
 	places_set_settled(space, place_key(GPOINTER_TO_SIZE(key) + call->length, PLACE_RETURN),
@@ -67,26 +63,22 @@ static gboolean forget_address(void *key, void *unused, void *hole)
 	return within(hole, GPOINTER_TO_SIZE(key));
 }
 
-static void drop_hot_stubs(Hole *hole)
+void unmapped_drop_hot_stubs(Space *space, Range range)
 {
-	const Space *space = hole->space;
+	Hole hole = { space, range };
 
 	for (guint i = 0; i < space->mappings->len; i++)
 		g_hash_table_foreach_remove(((Mapping *)space->mappings->pdata[i])->moved,
-					    forget_call, hole);
-	g_hash_table_foreach_remove(space->events, forget_event, hole);
-}
-
-void unmapped_bypass_ceded(Space *space)
-{
-	drop_hot_stubs(&(Hole){ .space = space });
+					    forget_call, &hole);
+	g_hash_table_foreach(space->events, unhang_stubs, &hole);
 }
 
 void unmapped_forget(Space *space, Range range)
 {
 	Hole hole = { space, range };
 
-	drop_hot_stubs(&hole);
+	g_hash_table_foreach_remove(space->events, forget_event, &hole);
 	g_hash_table_foreach_remove(space->boundaries, forget_boundary, &hole);
 	g_hash_table_foreach_remove(space->rewritten, forget_address, &hole);
+	unmapped_drop_hot_stubs(space, range);
 }

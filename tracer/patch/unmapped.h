@@ -7,5 +7,5 @@
 /* The mapping has been taken off the space's list. */
 void unmapped_forget(Space *space, Range range);
 
-/* Drops the hot stubs that lead into ceded code, or that are for a site in it. */
-void unmapped_bypass_ceded(Space *space);
+/* Only the part of that which is about hot stubs: those that lead into the range, or out of it. */
+void unmapped_drop_hot_stubs(Space *space, Range range);
