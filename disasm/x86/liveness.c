@@ -110,17 +110,8 @@ static void follow_indirect_jump(Search *search, const Path *path, const Instruc
 	}
 }
 
-/* `call *(%rax)` may ask a TLS descriptor, whose function keeps every register but rax. */
-static bool may_be_tls_call(const Meaning *call)
-{
-	const Operand *operand = &call->operands[0];
-
-	return operand->base == RAX && operand->index == NO_REGISTER && operand->value == 0;
-}
-
 /* Returns whether the path goes on with the next instruction. */
-static bool follow_control(Search *search, const Path *path, const Instruction *instruction,
-			   const Meaning *meaning)
+static bool follow_control(Search *search, const Path *path, const Instruction *instruction)
 {
 	switch (instruction->kind) {
 	case INSTRUCTION_BRANCH:
@@ -136,7 +127,9 @@ static bool follow_control(Search *search, const Path *path, const Instruction *
 		follow_call(search, *path, instruction);
 		return false;
 	case INSTRUCTION_CALL_INDIRECT:
-		assume_abi(search, path, may_be_tls_call(meaning) ? ALL_FLAGS : ABI_SCRATCH);
+		/* A TLS descriptor keeps r11, and assembly or preserve_none may pass a value in it.
+		 */
+		assume_abi(search, path, instruction->relative_size ? ABI_SCRATCH : ALL_FLAGS);
 		return false;
 	case INSTRUCTION_RETURN:
 		follow_return(search, *path);
@@ -164,7 +157,7 @@ static void run_path(Search *search, Path path)
 
 		search->live |= path.pending & effect.reads;
 		path.pending &= ~(effect.kills | search->live);
-		if (!path.pending || !follow_control(search, &path, &instruction, &meaning))
+		if (!path.pending || !follow_control(search, &path, &instruction))
 			return;
 		path.address += instruction.length;
 	}

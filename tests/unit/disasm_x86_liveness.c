@@ -15,7 +15,7 @@ static const struct {
 	{ "loops", { 1 << R10, true } },
 	{ "calls_directly", { 1 << RAX | 1 << R8 | 1 << R9, false } },
 	{ "calls_plt", { 1 << R11, true } },
-	{ "calls_pointer", { 1 << R11, true } },
+	{ "calls_pointer", { 0, true } },
 	{ "jumps_to_pointer", { 0, false } },
 	{ "calls_tls_descriptor", { 0, true } },
 	{ "calls_kernel", { 1 << RCX | 1 << R11, false } },
