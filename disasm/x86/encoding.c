@@ -87,8 +87,11 @@ static unsigned parse_prefixes(const uint8_t *bytes, Encoding *out)
 
 	for (; at < MAX_INSTRUCTION_LENGTH && FORMS[bytes[at]] == PREFIX; at++) {
 		uint8_t prefix = bytes[at];
+		bool is_rex = (prefix & 0xf0) == REX;
 
-		out->rex = (prefix & 0xf0) == REX ? prefix : 0; /* it counts only as the last one */
+		out->has_buried_prefix |= out->rex || ((out->operand16 || out->repeat) && !is_rex &&
+						       prefix != bytes[at - 1]);
+		out->rex = is_rex ? prefix : 0; /* it counts only as the last one */
 		if (prefix == PREFIX_OPERAND_SIZE)
 			out->operand16 = true;
 		else if (prefix == PREFIX_ADDRESS_SIZE)

@@ -33,7 +33,11 @@ enum {
 };
 
 enum {
+	OPCODE_MOVSXD = 0x63,
 	OPCODE_LEA = 0x8d,
+	OPCODE_PUSH_FLAGS = 0x9c,
+	OPCODE_POP_FLAGS = 0x9d,
+	OPCODE_IRET = 0xcf,
 };
 
 /* The ModRM extensions of opcode 0xff. */
@@ -52,8 +56,9 @@ typedef struct {
 	uint8_t segment; /* PREFIX_FS, PREFIX_GS or 0 */
 	uint8_t repeat;	 /* PREFIX_REP, PREFIX_REPNE or 0 */
 	bool operand16, address32;
-	bool is_vector; /* VEX, XOP or EVEX */
-	bool is_branch; /* the immediate is the distance to a target */
+	bool has_buried_prefix; /* one for size or repetition, or a REX, comes before some other */
+	bool is_vector;		/* VEX, XOP or EVEX */
+	bool is_branch;		/* the immediate is the distance to a target */
 	bool is_rip_relative;
 
 	uint8_t modrm_offset; /* 0 if there is no ModRM byte */
@@ -78,6 +83,11 @@ static inline bool encoding_has_memory_operand(const Encoding *encoding)
 static inline bool encoding_loads_immediate(const Encoding *encoding)
 {
 	return (encoding->opcode & ~7) == 0xb8;
+}
+
+static inline bool encoding_pops_flags(const Encoding *encoding)
+{
+	return encoding->opcode == OPCODE_POP_FLAGS || encoding->opcode == OPCODE_IRET;
 }
 
 /* The register in the low bits of the opcode, as in push, pop and mov-immediate. */

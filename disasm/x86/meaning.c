@@ -92,6 +92,18 @@ static void repair_address(Meaning *meaning, const Encoding *encoding)
 	}
 }
 
+/*
+ * capstone overlooks a prefix that is not the last, and the one that makes movsxd a 16-bit move. In
+ * EVEX it applies X to a general register, where the processor ignores it.
+ */
+static bool is_misread(const Encoding *encoding, const Instruction *instruction)
+{
+	if (encoding->is_vector)
+		return encoding->rm != NO_REGISTER && encoding->rex & REX_X;
+	return (encoding->has_buried_prefix && instruction->kind != INSTRUCTION_NOP) ||
+	       (encoding->operand16 && encoding->opcode == OPCODE_MOVSXD);
+}
+
 Meaning meaning_of(Binary *binary, const Instruction *instruction)
 {
 	Analysis *analysis = binary_analysis(binary);
@@ -109,6 +121,8 @@ Meaning meaning_of(Binary *binary, const Instruction *instruction)
 	if (!bytes || !encoding_parse(bytes, size, &encoding))
 		return meaning;
 	meaning.written = encoding_written_registers(&encoding);
+	if (is_misread(&encoding, instruction))
+		return meaning;
 	if (!analysis->disassembler)
 		analysis->disassembler = disassembler_new();
 

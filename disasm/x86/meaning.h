@@ -30,7 +30,7 @@ typedef struct {
 } Operand;
 
 typedef struct {
-	/* X86_INS_INVALID, with no operands, where capstone fails or gets the length wrong. */
+	/* X86_INS_INVALID, with no operands, where capstone fails or is known to be wrong. */
 	x86_insn id;
 	Operand operands[MAX_OPERANDS]; /* the destination first */
 	RegisterSet written;		/* known even where capstone fails */

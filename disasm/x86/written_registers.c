@@ -85,7 +85,7 @@ static RegisterSet irregular(const Encoding *encoding)
 	case 0xc9:
 		return BIT(RSP) | BIT(RBP);
 	case 0xdf: /* fnstsw */
-		return extension == 4 && encoding->rm == RAX ? BIT(RAX) : 0;
+		return extension == 4 && rm ? BIT(RAX) : 0;
 	case 0xe8:
 		return CALLER_SAVED_REGISTERS;
 	case 0xf6: /* test; not, neg; mul, div */

@@ -209,8 +209,8 @@ static void trace_writer(Slice *slice, const Encoding *encoding, RegisterSet wri
 		slice->is_sum |= !slice->loads && encoding->index != NO_REGISTER;
 		trace_operand(slice, encoding);
 		break;
-	case 0x63: /* movsxd, mov */
-	case 0x8b:
+	case OPCODE_MOVSXD:
+	case 0x8b: /* mov */
 		trace_operand(slice, encoding);
 		break;
 	case 0x98: /* cdqe */
