@@ -42,6 +42,7 @@ typedef struct {
 typedef struct {
 	uint64_t sp;		      /* 0 if it is not known */
 	uint64_t shown_pc, resume_pc; /* 0 unless it interrupted a moved instruction */
+	bool had_trap_flag;	      /* the program was stepping itself */
 } HandlerFrame;
 
 /* A wait that was interrupted, and that goes on with what is left of it. */

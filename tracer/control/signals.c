@@ -76,7 +76,7 @@ static bool is_out_of_stubs(Thread *thread)
 	if (!(boundary && boundary->resume != 0) && !thread->tracee.lost &&
 	    awaits_entry_event(thread, boundary ? boundary->original : pc))
 		return false;
-	if (boundary && (boundary->resume == 0 || boundary->may_block)) {
+	if (boundary && (boundary->resume == 0 || boundary->cannot_be_stepped)) {
 		show_original(thread, boundary);
 		return true;
 	}
@@ -153,7 +153,9 @@ static void deliver(Thread *thread, const siginfo_t *signal)
 {
 	bool is_trap = signal->si_signo == SIGTRAP;
 
-	thread->entering = (HandlerFrame){ 0 };
+	thread->entering =
+		(HandlerFrame){ .had_trap_flag =
+					tracee_registers(&thread->tracee)->eflags & TRAP_FLAG };
 	thread->signal = *signal;
 	thread->has_signal = !is_trap || !sigtrap_is_ignored(thread) || signal_is_fault(signal);
 	thread->has_handler = is_caught(thread, signal->si_signo);
@@ -178,6 +180,10 @@ static void enter_handler(Thread *thread)
 	bool trap_was_blocked = header->trap_blocked;
 
 	frame.sp = tracee_registers(&thread->tracee)->rsp;
+	/* Stepping into the handler from a popf leaves the flag in the signal's frame. */
+	if (!frame.had_trap_flag)
+		stepper_hide_trap_flag(
+			thread, frame.sp + 8 + offsetof(ucontext_t, uc_mcontext.gregs[REG_EFL]));
 	header->trap_blocked = tracee_signal_mask(&thread->tracee) & SIGNAL_BIT(SIGTRAP);
 	if (thread->signal.si_signo == SIGTRAP && (trap_action->flags & SA_RESETHAND))
 		trap_action->handler = 0;

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "disasm/x86/encoding.h"
 #include "tracer/control/system_calls.h"
 #include "tracer/control/team.h"
 #include "tracer/control/traps.h"
@@ -15,6 +16,7 @@
 struct Stepper {
 	uint64_t pc;
 	Instruction instruction; /* at pc, with the addresses of its file */
+	Encoding encoding;
 	bool is_sigreturn;
 	/* A tail jump that has been counted, and is on its way through the PLT: stack pointer ->
 	 * entry. */
@@ -126,12 +128,23 @@ static void arrive(Thread *thread, bool by_loop)
 		       0);
 }
 
+void stepper_hide_trap_flag(Thread *thread, uint64_t address)
+{
+	const Memory *memory = &thread->team->space->memory;
+	uint16_t flags;
+
+	if (memory_read(memory, address, &flags, sizeof flags) && (flags & TRAP_FLAG))
+		memory_write(memory, address, &(uint16_t){ flags & ~TRAP_FLAG }, sizeof flags);
+}
+
 void stepper_stepped(Thread *thread)
 {
 	Stepper *stepper = thread->stepper;
 	uint64_t pc = tracee_registers(&thread->tracee)->rip;
 	InstructionKind kind = stepper->instruction.kind;
 
+	if (stepper->encoding.opcode == OPCODE_PUSH_FLAGS && pc != stepper->pc)
+		stepper_hide_trap_flag(thread, tracee_registers(&thread->tracee)->rsp);
 	/* A string instruction stops at each repetition. */
 	if ((pc == stepper->pc && kind == INSTRUCTION_PLAIN) || thread->team->goal == GOAL_RELEASE)
 		return;
@@ -174,6 +187,8 @@ static void decode_next(Thread *thread)
 		size = memory_read(&space->memory, pc, bytes, size) ? size : 0;
 	}
 	stepper->pc = pc;
+	if (!encoding_parse(bytes, size, &stepper->encoding))
+		stepper->encoding = (Encoding){ 0 };
 	if (!instruction_decode(bytes, size, pc - (mapping ? mapping->bias : 0),
 				&stepper->instruction))
 		stepper->instruction = (Instruction){ .kind = INSTRUCTION_HALT };
@@ -192,6 +207,12 @@ Resume stepper_prepare(Thread *thread)
 	}
 	if (!thread->stepper)
 		return RESUME_RUN;
+	/* After that the kernel leaves the trap flag set, unless stepping ends and starts anew. */
+	if (encoding_pops_flags(&thread->stepper->encoding)) {
+		thread->stepper->encoding = (Encoding){ 0 };
+		thread->tracee.needs_interrupt = true;
+		return RESUME_RUN;
+	}
 	decode_next(thread);
 	if (thread->stepper->instruction.kind != INSTRUCTION_SYSCALL)
 		return RESUME_STEP;

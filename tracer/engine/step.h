@@ -3,6 +3,10 @@
 
 #include "tracer/control/recorder.h"
 
+enum {
+	TRAP_FLAG = 1 << 8,
+};
+
 typedef struct Stepper Stepper;
 
 void stepper_free(Stepper *stepper);
@@ -16,3 +20,6 @@ Resume stepper_prepare(Thread *thread);
 void stepper_stepped(Thread *thread);
 void stepper_returned(Thread *thread);
 void stepper_enter_handler(Thread *thread);
+
+/* Clears TRAP_FLAG in flags that have been saved at `address`, or the program would restore it. */
+void stepper_hide_trap_flag(Thread *thread, uint64_t address);

@@ -71,7 +71,7 @@ typedef struct {
 	uint64_t original;
 	/* Not 0 if an event of that instruction has run, so that going on must skip it. */
 	uint64_t resume;
-	bool may_block;
+	bool cannot_be_stepped;
 } Boundary;
 
 /* Bytes to put back, or that have been written. */

@@ -1,9 +1,9 @@
 #include "tracer/patch/stubs.h"
 
+#include <errno.h>
 #include <string.h>
 
-#include <errno.h>
-
+#include "disasm/x86/encoding.h"
 #include "tracer/failure.h"
 #include "tracer/patch/edits.h"
 #include "tracer/patch/exits.h"
@@ -12,13 +12,10 @@
 
 enum {
 	LONGEST_COPY = 64,
+	JUMP_IF_RCX_ZERO = 0xe3,
 };
 
 #define SAVED_R11 at_gs(GS_REGISTERS + 8 * R11)
-
-enum {
-	JUMP_IF_RCX_ZERO = 0xe3,
-};
 
 /* A moved jump whose event comes after the rest of the stub. */
 typedef struct {
@@ -231,6 +228,16 @@ static void write_ending(Writer *writer, const Instruction *last)
 	}
 }
 
+/* A system call may block, and the flag that steps a thread would stay in the program's hands. */
+static bool cannot_be_stepped(const Instruction *instruction, const uint8_t *bytes)
+{
+	Encoding encoding;
+
+	return instruction->kind == INSTRUCTION_SYSCALL ||
+	       (encoding_parse(bytes, instruction->length, &encoding) &&
+		(encoding.opcode == OPCODE_PUSH_FLAGS || encoding_pops_flags(&encoding)));
+}
+
 /* With `is_home`, this is the detour's own stub, which traps and jumps are sent to. */
 static void write_body(Writer *writer, const Detour *detour, uint64_t end, bool is_home)
 {
@@ -246,6 +253,9 @@ static void write_body(Writer *writer, const Detour *detour, uint64_t end, bool 
 		bool past_entry = address == detour->start && detour->entry_event != 0;
 		bool has_point = is_counted_point(code, instruction);
 		size_t available;
+		const uint8_t *bytes = moved ? moved->bytes
+					     : binary_bytes(code->mapping->module->binary,
+							    instruction->address, &available);
 
 		if (is_home)
 			moved->copy = past_entry ? detour->stub : start;
@@ -260,11 +270,8 @@ static void write_body(Writer *writer, const Detour *detour, uint64_t end, bool 
 			write_syscall_event(writer, instruction);
 		mark_boundary(writer,
 			      (Boundary){ address, past_entry || has_point ? here(writer) : 0,
-					  instruction->kind == INSTRUCTION_SYSCALL });
-		write_instruction(writer, instruction,
-				  moved ? moved->bytes
-					: binary_bytes(code->mapping->module->binary,
-						       instruction->address, &available));
+					  cannot_be_stepped(instruction, bytes) });
+		write_instruction(writer, instruction, bytes);
 		if (address + instruction->length == end)
 			break;
 	}
