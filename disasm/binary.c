@@ -98,7 +98,7 @@ static Binary *binary_new(ElfFile *file, const char *path, const char *root, GEr
 	binary->cfi = cfi_new(file, binary->debug_file);
 	binary->strings = g_string_chunk_new(1 << 14);
 	find_functions(binary);
-	binary->analysis = analysis_new(binary);
+	binary->analysis = analysis_new();
 	return binary;
 }
 

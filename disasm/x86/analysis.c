@@ -2,7 +2,7 @@
 #include "disasm/x86/map/listing.h"
 #include "disasm/x86/meaning.h"
 
-Analysis *analysis_new(Binary *binary G_GNUC_UNUSED)
+Analysis *analysis_new(void)
 {
 	Analysis *analysis = g_new0(Analysis, 1);
 

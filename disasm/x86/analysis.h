@@ -3,8 +3,6 @@
 
 #include "disasm/binary.h"
 
-typedef struct Analysis Analysis;
-
 /* Reads nothing yet. */
-Analysis *analysis_new(Binary *binary);
+Analysis *analysis_new(void);
 void analysis_free(Analysis *analysis);

@@ -3,12 +3,10 @@
 
 #include "disasm/x86/analysis.h"
 
-typedef struct Disassembler Disassembler;
-
 struct Analysis {
-	GHashTable *listings;	    /* Function → Listing */
-	GArray *far_branches;	    /* see branches.c; or NULL */
-	Disassembler *disassembler; /* or NULL */
-	GHashTable *rules;	    /* Function → GArray of RuleRun */
-	GArray *uncovered;	    /* Functions made up for code that none covers; or NULL */
+	GHashTable *listings;		   /* Function → Listing */
+	GArray *far_branches;		   /* see branches.c; or NULL */
+	struct Disassembler *disassembler; /* or NULL */
+	GHashTable *rules;		   /* Function → GArray of RuleRun */
+	GArray *uncovered; /* Functions made up for code that none covers; or NULL */
 };

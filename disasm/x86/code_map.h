@@ -41,6 +41,3 @@ void code_find_branches_to(Binary *binary, uint64_t target, GPtrArray *branches)
 
 /* Likewise for all targets from `start` up to `end`. */
 void code_find_branches_into(Binary *binary, uint64_t start, uint64_t end, GPtrArray *branches);
-
-/* The GOT slot that the PLT stub at `address` jumps through, or 0 if no such stub starts there. */
-uint64_t code_plt_slot(Binary *binary, uint64_t address);

@@ -34,13 +34,19 @@ enum {
 
 enum {
 	OPCODE_MOVSXD = 0x63,
+	OPCODE_STORE = 0x89,
+	OPCODE_LOAD = 0x8b,
 	OPCODE_LEA = 0x8d,
 	OPCODE_PUSH_FLAGS = 0x9c,
 	OPCODE_POP_FLAGS = 0x9d,
 	OPCODE_IRET = 0xcf,
+	OPCODE_CALL = 0xe8,
+	OPCODE_JUMP = 0xe9,
+	OPCODE_SHORT_JUMP = 0xeb,
+	OPCODE_INDIRECT = 0xff,
 };
 
-/* The ModRM extensions of opcode 0xff. */
+/* The ModRM extensions of OPCODE_INDIRECT. */
 enum {
 	EXTENSION_CALL = 2,
 	EXTENSION_FAR_CALL,

@@ -7,10 +7,11 @@ static InstructionKind kind_of(const Encoding *encoding)
 	if (encoding->is_vector)
 		return INSTRUCTION_PLAIN;
 	if (encoding->is_branch) {
-		if (encoding->opcode == 0xe8)
+		if (encoding->opcode == OPCODE_CALL)
 			return INSTRUCTION_CALL;
-		return encoding->opcode == 0xe9 || encoding->opcode == 0xeb ? INSTRUCTION_JUMP
-									    : INSTRUCTION_BRANCH;
+		return encoding->opcode == OPCODE_JUMP || encoding->opcode == OPCODE_SHORT_JUMP
+			       ? INSTRUCTION_JUMP
+			       : INSTRUCTION_BRANCH;
 	}
 	switch (encoding->opcode) {
 	case 0x90: /* also pause, and an exchange with r8 */
@@ -22,7 +23,7 @@ static InstructionKind kind_of(const Encoding *encoding)
 	case 0xc3:
 	case 0xca:
 	case 0xcb:
-	case 0xcf:
+	case OPCODE_IRET:
 		return INSTRUCTION_RETURN;
 	case 0xcc:
 		return INSTRUCTION_BREAKPOINT;
@@ -33,7 +34,7 @@ static InstructionKind kind_of(const Encoding *encoding)
 		return INSTRUCTION_HALT;
 	case MAP_0F | 0x05:
 		return INSTRUCTION_SYSCALL;
-	case 0xff:
+	case OPCODE_INDIRECT:
 		if (encoding->extension == EXTENSION_CALL ||
 		    encoding->extension == EXTENSION_FAR_CALL)
 			return INSTRUCTION_CALL_INDIRECT;

@@ -7,6 +7,8 @@
 
 enum {
 	MAX_INSTRUCTION_LENGTH = 15,
+	JUMP_LENGTH = 5,
+	SHORT_JUMP_LENGTH = 2,
 };
 
 typedef enum {
@@ -42,7 +44,7 @@ typedef struct {
 	int16_t syscall;     /* a system call's number where it is certain, else -1 */
 } Instruction;
 
-/* Knows every legacy, VEX, XOP and EVEX encoding. Fails on invalid or cut-off bytes. */
+/* Knows the legacy, VEX, XOP and EVEX encodings, but not APX. Fails on invalid or cut-off bytes. */
 bool instruction_decode(const uint8_t *bytes, size_t available, uint64_t address, Instruction *out);
 
 static inline uint64_t instruction_end(const Instruction *instruction)

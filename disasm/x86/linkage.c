@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <string.h>
 
-#include "disasm/x86/code_map.h"
 #include "disasm/x86/encoding.h"
 
 typedef struct {
@@ -77,7 +76,7 @@ static bool is_stub_preamble(const Encoding *encoding)
 	       (encoding_loads_immediate(encoding) && encoding_opcode_register(encoding) == R11);
 }
 
-uint64_t code_plt_slot(Binary *binary, uint64_t address)
+uint64_t linkage_plt_slot(const Binary *binary, uint64_t address)
 {
 	enum {
 		MAX_STUB_INSTRUCTIONS = 3,
@@ -93,7 +92,7 @@ uint64_t code_plt_slot(Binary *binary, uint64_t address)
 		if (!encoding_parse(bytes + offset, available - offset, &encoding))
 			break;
 		offset += encoding.length;
-		if (encoding.opcode == 0xff && encoding.extension == EXTENSION_JUMP &&
+		if (encoding.opcode == OPCODE_INDIRECT && encoding.extension == EXTENSION_JUMP &&
 		    encoding.is_rip_relative)
 			return address + offset + encoding.displacement;
 		if (!is_stub_preamble(&encoding))

@@ -4,15 +4,6 @@
 
 #include "disasm/x86/encoding.h"
 
-enum {
-	OPCODE_LOAD = 0x8b,
-	OPCODE_CALL = 0xe8,
-	OPCODE_JUMP = 0xe9,
-	OPCODE_SHORT_JUMP = 0xeb,
-	OPCODE_INDIRECT = 0xff,
-	JUMP_LENGTH = 5,
-};
-
 #define ADD_BYTES(code, ...)                                                                       \
 	g_byte_array_append((code)->bytes, (const uint8_t[]){ __VA_ARGS__ },                       \
 			    sizeof((const uint8_t[]){ __VA_ARGS__ }))

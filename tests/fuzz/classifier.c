@@ -4,6 +4,7 @@
 
 #include "disasm/x86/classifier.h"
 #include "disasm/x86/code_map.h"
+#include "disasm/x86/linkage.h"
 #include "disasm/x86/liveness.h"
 
 enum {
@@ -126,7 +127,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		UnwindRule rule = classifier_rule(binary, address, address % 4 == 3);
 
 		g_assert_true(rule.kind != UNWIND_FRAME || rule.base < REGISTER_COUNT);
-		code_plt_slot(binary, address);
+		linkage_plt_slot(binary, address);
 	}
 	return 0;
 }

@@ -1,4 +1,5 @@
 #include "disasm/x86/code_map.h"
+#include "disasm/x86/linkage.h"
 #include "tests/unit/disasm_x86_support.h"
 
 static Binary *shapes;
@@ -172,11 +173,11 @@ static void test_plt(const void *options)
 	while (call->kind != INSTRUCTION_CALL)
 		call++;
 
-	g_autofree char *slot =
-		g_strdup_printf("%016" G_GINT64_MODIFIER "x ", code_plt_slot(binary, call->target));
+	g_autofree char *slot = g_strdup_printf("%016" G_GINT64_MODIFIER "x ",
+						linkage_plt_slot(binary, call->target));
 
 	g_assert_nonnull(strstr(slots, slot));
-	g_assert_cmphex(code_plt_slot(binary, caller->address), ==, 0);
+	g_assert_cmphex(linkage_plt_slot(binary, caller->address), ==, 0);
 }
 
 static void add_tests(const char *group, const char *const *variants, GTestDataFunc test)

@@ -10,6 +10,7 @@
 
 #include "disasm/x86/classifier.h"
 #include "disasm/x86/code_map.h"
+#include "disasm/x86/linkage.h"
 #include "tests/unit/disasm_x86_support.h"
 
 enum {
@@ -67,7 +68,7 @@ static void on_step(int signal G_GNUC_UNUSED, siginfo_t *info G_GNUC_UNUSED, voi
 
 	Caller *truth = &run.callers[function->owner->index];
 	bool enters = function->kind == FUNCTION_PLT
-			      ? code_plt_slot(run.binary, address) && address % 16 == 0
+			      ? linkage_plt_slot(run.binary, address) && address % 16 == 0
 			      : address == function->owner->address;
 	UnwindRule rule = classifier_rule(run.binary, address, false);
 

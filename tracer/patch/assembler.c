@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "disasm/x86/encoding.h"
+
 enum {
-	GS_PREFIX = 0x65,
-	REX = 0x40,
 	OP_WITH_CONSTANT = 0x81,
 	OP_ARITHMETIC = 0xf7,
 	OP_UNARY = 0xff,
@@ -47,7 +47,7 @@ static void encode(CodeBuffer *code, unsigned opcode, Width width, unsigned numb
 		       (has_base ? (unsigned)operand.base >> 3 << scaled : 0);
 
 	if (operand.kind == OPERAND_GS || scaled)
-		add_byte(code, GS_PREFIX);
+		add_byte(code, PREFIX_GS);
 	if (rex != 0)
 		add_byte(code, REX | rex);
 	add_byte(code, opcode);
@@ -100,7 +100,7 @@ void assemble_jump_through(CodeBuffer *code, Operand operand)
 
 void assemble_jump(CodeBuffer *code, uint64_t target)
 {
-	int64_t distance = (int64_t)(target - code_buffer_end(code) - 5);
+	int64_t distance = (int64_t)(target - code_buffer_end(code) - JUMP_LENGTH);
 
 	if (distance == (int32_t)distance) {
 		code_buffer_add_jump(code, target);

@@ -2,167 +2,9 @@
 
 #include <string.h>
 
-#include "disasm/x86/encoding.h"
+#include "tracer/patch/copy_match.h"
 #include "tracer/patch/edits.h"
 #include "tracer/space/mappings.h"
-
-enum {
-	LONGEST_PROLOGUE = 32, /* that a hooking library moves */
-	LONGEST_JUMP_BACK = 16,
-	/* A jump can cover a short function whole, and then only the code after it tells which. */
-	LOOKAHEAD = 32,
-	/* Bytes that must agree: in a whole function, and where there is reason for doubt. */
-	SOME_EVIDENCE = 2,
-	AMPLE_EVIDENCE = 16,
-};
-
-/* The program's bytes from an address on, read as they are needed. */
-typedef struct {
-	const Space *space;
-	uint64_t address;
-	GByteArray *bytes;
-} Copy;
-
-/* How far a copy agrees with one function. */
-typedef struct {
-	const uint8_t *original;
-	size_t evidence; /* bytes that agree and are not 0, as fresh memory is */
-	bool is_whole;
-	GArray *patched; /* size_t: the offsets of our bytes, or NULL if there is none */
-} Match;
-
-static void copy_deinit(Copy *copy)
-{
-	g_byte_array_unref(copy->bytes);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Copy, copy_deinit)
-
-static void match_deinit(Match *match)
-{
-	g_clear_pointer(&match->patched, g_array_unref);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Match, match_deinit)
-
-static Copy copy_at(const Space *space, uint64_t address)
-{
-	return (Copy){ space, address, g_byte_array_new() };
-}
-
-/* What cannot be read is 0. The pointer lasts until the next call. */
-static const uint8_t *copy_bytes(Copy *copy, size_t offset, size_t size)
-{
-	while (copy->bytes->len < offset + size) {
-		uint64_t next = copy->address + copy->bytes->len;
-		uint8_t page[PAGE_BYTES] = { 0 };
-		size_t length = page_up(next + 1) - next;
-
-		memory_read(&copy->space->memory, next, page, length);
-		g_byte_array_append(copy->bytes, page, (guint)length);
-	}
-	return copy->bytes->data + offset;
-}
-
-/* By a relative jump, or by any of the absolute ones, which all hold the low half of the target. */
-static bool jumps_to(Copy *copy, size_t offset, uint64_t target)
-{
-	const uint8_t *bytes = copy_bytes(copy, offset, LONGEST_JUMP_BACK);
-	Instruction jump;
-
-	return (instruction_decode(bytes, LONGEST_JUMP_BACK, copy->address + offset, &jump) &&
-		jump.kind == INSTRUCTION_JUMP && jump.target == target) ||
-	       memmem(bytes, LONGEST_JUMP_BACK, &(uint32_t){ (uint32_t)target }, sizeof(uint32_t));
-}
-
-/*
- * Gives a bit for each byte from `offset` on that a patch of ours which starts there accounts for.
- * The end of one may be missing, if the program has written back only so many bytes.
- */
-static uint64_t patched_bytes(Copy *copy, size_t offset, const Mapping *mapping, uint64_t origin,
-			      const uint8_t *original, size_t available)
-{
-	const uint8_t *bytes = copy_bytes(copy, offset, LONGEST_DETOUR);
-	const Function *entry =
-		*bytes == INT3 ? module_entry_at(mapping->module, origin - mapping->bias) : NULL;
-	uint64_t patched = entry && (*mapping_state(mapping, entry) & STATE_WAS_ARMED);
-	const Edit *edit;
-
-	for (unsigned version = 0; (edit = edits_written(mapping, origin, version)); version++) {
-		size_t length = MIN(edit->length, available), same = 0;
-
-		while (same < length && bytes[same] == edit->bytes[same])
-			same++;
-
-		bool is_ours = same >= JUMP_LENGTH ||
-			       memcmp(bytes + same, original + same, length - same) == 0;
-
-		for (size_t i = 0; i < length; i++) {
-			if (bytes[i] == edit->bytes[i] &&
-			    ((is_ours && i < same) || bytes[i] == INT3))
-				patched |= UINT64_C(1) << i;
-		}
-	}
-	return patched;
-}
-
-/* The program fills in a template's constants, and relocates the distances in a moved prologue. */
-static size_t fixed_length(const Encoding *encoding)
-{
-	size_t variable =
-		encoding->immediate_size >= sizeof(int32_t) ? encoding->immediate_size : 0;
-
-	if (encoding->is_rip_relative)
-		variable = encoding->immediate_size + sizeof(int32_t);
-	return encoding->length - variable;
-}
-
-/* Adds a byte of the copy to the match, if it is what it should be or one of ours. */
-static bool accept_byte(Match *match, size_t offset, uint8_t byte, bool is_ours, size_t extent)
-{
-	if (byte != match->original[offset] && !is_ours)
-		return false;
-	if (byte != match->original[offset] && offset < extent) {
-		if (!match->patched)
-			match->patched = g_array_new(false, false, sizeof(size_t));
-		g_array_append_val(match->patched, offset);
-	}
-	match->evidence += byte != 0 && byte != INT3;
-	return true;
-}
-
-static Match compare(Copy *copy, const Mapping *mapping, const Function *function)
-{
-	uint64_t origin = function->address + mapping->bias, patched = 0;
-	size_t extent = mapping_function_end(mapping, function) - origin, available = 0, offset = 0;
-	Match match = { .original = binary_bytes(mapping->module->binary, function->address,
-						 &available) };
-	size_t limit = MIN(extent + LOOKAHEAD, available), next = 0, fixed_end = 0;
-
-	for (; offset < limit; offset++, patched >>= 1) {
-		Encoding encoding;
-
-		if (offset == next) {
-			if (offset >= JUMP_LENGTH && offset <= LONGEST_PROLOGUE &&
-			    origin != copy->address &&
-			    *copy_bytes(copy, offset, 1) != match.original[offset] &&
-			    jumps_to(copy, offset, origin + offset)) {
-				match.evidence += AMPLE_EVIDENCE;
-				break;
-			}
-			if (!encoding_parse(match.original + offset, available - offset, &encoding))
-				encoding = (Encoding){ .length = 1 };
-			next += encoding.length;
-			fixed_end = offset + fixed_length(&encoding);
-		}
-		patched |= patched_bytes(copy, offset, mapping, origin + offset,
-					 match.original + offset, available - offset);
-		if (!accept_byte(&match, offset, *copy_bytes(copy, offset, 1), patched & 1,
-				 extent) &&
-		    offset < fixed_end)
-			break;
-	}
-	match.is_whole = offset >= function->size;
-	return match;
-}
 
 /* Code in shared memory is written through another view of it. */
 static uint64_t writable_view(const Space *space, uint64_t address)
@@ -226,7 +68,7 @@ static bool repair_alike(const Match *a, const Match *b)
 static void consider(Verdict *verdict, Copy *copy, const Mapping *mapping, const Function *function,
 		     size_t evidence_if_whole)
 {
-	g_auto(Match) match = compare(copy, mapping, function);
+	g_auto(Match) match = copy_match(copy, mapping, function);
 	bool is_enough = match.evidence >= (match.is_whole ? evidence_if_whole : AMPLE_EVIDENCE);
 
 	if (!match.patched || g_array_index(match.patched, size_t, 0) != 0 ||
@@ -264,7 +106,7 @@ bool copies_repair_in_place(Space *space, Mapping *mapping, const Function *func
 			    bool expects_traps)
 {
 	g_auto(Copy) copy = copy_at(space, function->address + mapping->bias);
-	g_auto(Match) match = compare(&copy, mapping, function);
+	g_auto(Match) match = copy_match(&copy, mapping, function);
 	uint8_t first = *copy_bytes(&copy, 0, 1);
 
 	if (!match.patched && match.original && first != match.original[0])
@@ -338,7 +180,7 @@ uint64_t copies_repair_jump(Space *space, uint64_t target)
 	uint64_t earlier = earlier_repair(space, target);
 	g_auto(Copy) copy = copy_at(space, earlier);
 
-	if (earlier != 0 && earlier != target && !jumps_to(&copy, 0, target))
+	if (earlier != 0 && earlier != target && !copy_jumps_to(&copy, 0, target))
 		return earlier;
 	for (guint i = 0; i < space->mappings->len; i++) {
 		const Mapping *mapping = space->mappings->pdata[i];
@@ -359,7 +201,7 @@ bool copies_has_taken_place_of(const Space *space, const Mapping *mapping)
 			continue;
 
 		g_auto(Copy) copy = copy_at(space, function->address + mapping->bias);
-		g_auto(Match) match = compare(&copy, mapping, function);
+		g_auto(Match) match = copy_match(&copy, mapping, function);
 
 		if (!match.is_whole || (match.patched && match.evidence >= AMPLE_EVIDENCE))
 			return match.is_whole;

@@ -14,8 +14,6 @@
 
 enum {
 	INT3 = 0xcc,
-	JUMP_LENGTH = 5,
-	SHORT_JUMP_LENGTH = 2,
 	LONGEST_DETOUR = 64,
 	MAX_GUARDS = 16,
 };

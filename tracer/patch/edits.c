@@ -2,13 +2,12 @@
 
 #include <string.h>
 
+#include "disasm/x86/encoding.h"
 #include "tracer/patch/arming.h"
 #include "tracer/space/mappings.h"
 #include "tracer/space/stub_memory.h"
 
 enum {
-	JUMP = 0xe9,
-	SHORT_JUMP = 0xeb,
 	MAX_VERSIONS = 256,
 };
 
@@ -94,7 +93,7 @@ void edits_retarget(Space *space, Hook hook, uint64_t target)
 
 void edits_write_jump(Space *space, uint64_t address, uint64_t target)
 {
-	uint8_t bytes[JUMP_LENGTH] = { JUMP };
+	uint8_t bytes[JUMP_LENGTH] = { OPCODE_JUMP };
 
 	encode_distance(bytes, (Hook){ address, JUMP_LENGTH }, target);
 	write_patch(space, address, bytes, sizeof bytes);
@@ -164,12 +163,12 @@ void edits_install(const Code *code, Detour *detour)
 	}
 	memset(bytes, INT3, length);
 	if (detour->way == WAY_JUMP) {
-		bytes[0] = JUMP;
+		bytes[0] = OPCODE_JUMP;
 		encode_distance(bytes, (Hook){ from, JUMP_LENGTH },
 				route(code, detour, from, by_mirror));
 	} else {
 		open_cave(code, detour);
-		bytes[0] = SHORT_JUMP;
+		bytes[0] = OPCODE_SHORT_JUMP;
 		bytes[1] = (uint8_t)(detour->cave - from - SHORT_JUMP_LENGTH);
 	}
 	write_behind_traps(space, from, traps, length, bytes, length);
@@ -178,7 +177,7 @@ void edits_install(const Code *code, Detour *detour)
 bool edits_is_lost(const Space *space, const Mapping *mapping, uint64_t address)
 {
 	static const uint8_t FIRST_BYTES[] = {
-		[WAY_TRAP] = INT3, [WAY_JUMP] = JUMP, [WAY_SHORT] = SHORT_JUMP
+		[WAY_TRAP] = INT3, [WAY_JUMP] = OPCODE_JUMP, [WAY_SHORT] = OPCODE_SHORT_JUMP
 	};
 	const Moved *moved = moved_at(mapping, address);
 	const Detour *detour = detour_at(mapping, address);

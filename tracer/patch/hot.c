@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "disasm/x86/encoding.h"
+#include "disasm/x86/linkage.h"
 #include "tracer/patch/edits.h"
 #include "tracer/patch/hot_stub.h"
 #include "tracer/patch/window.h"
@@ -89,7 +91,7 @@ static bool retarget_call(Space *space, HotStub stub, uint64_t return_address, u
 
 	if (by_slot || (call->kind == INSTRUCTION_CALL && target != entry)) {
 		uint64_t slot = by_slot ? call->target
-					: code_plt_slot(mapping->module->binary, call->target);
+					: linkage_plt_slot(mapping->module->binary, call->target);
 
 		if (slot == 0 || !holds(space, slot + mapping->bias, entry))
 			return false;
@@ -110,7 +112,7 @@ static bool retarget_call(Space *space, HotStub stub, uint64_t return_address, u
 
 	uint64_t address = hot_stub_write(space, mapping, &stub);
 	/* The prefix pads a direct call to the old one's length, as linkers do. */
-	uint8_t bytes[MAX_INSTRUCTION_LENGTH] = { 0x67, 0xe8 };
+	uint8_t bytes[MAX_INSTRUCTION_LENGTH] = { PREFIX_ADDRESS_SIZE, OPCODE_CALL };
 	uint32_t distance = (uint32_t)(address - return_address);
 
 	if (address == 0 || !window_claim(&code, call))

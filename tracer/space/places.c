@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "disasm/x86/code_map.h"
+#include "disasm/x86/linkage.h"
 #include "tracer/patch/prepare.h"
 #include "tracer/space/generated.h"
 #include "tracer/space/mappings.h"
@@ -216,7 +217,7 @@ void places_refresh(Space *space, Mapping *mapping, const Function *function)
 static Place describe_stub_target(Space *space, Mapping *mapping, const Function *plt, uint64_t key)
 {
 	uint64_t address = place_address(key) - mapping->bias;
-	uint64_t slot = code_plt_slot(mapping->module->binary, address);
+	uint64_t slot = linkage_plt_slot(mapping->module->binary, address);
 
 	if (slot != 0)
 		return (Place){ .key = key, .flags = PLACE_SLOT, .next = slot + mapping->bias };

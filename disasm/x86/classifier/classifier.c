@@ -17,13 +17,6 @@ typedef struct {
 
 static const UnwindRule NO_RULE = { .kind = UNWIND_UNKNOWN };
 
-/* A cold part that no symbol ties to its function. */
-static bool is_stray(const Function *function)
-{
-	return function && function->kind == FUNCTION_FRAGMENT && function->owner == function &&
-	       !is_uncovered_piece(function);
-}
-
 static const Function *find_parent(Binary *binary, const Function *stray)
 {
 	g_autoptr(GPtrArray) branches = g_ptr_array_new();

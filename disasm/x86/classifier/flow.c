@@ -6,6 +6,7 @@
 #include "disasm/x86/classifier/flow.h"
 
 #include "disasm/by_address.h"
+#include "disasm/x86/linkage.h"
 #include "disasm/x86/map/uncovered.h"
 
 enum {
@@ -167,7 +168,7 @@ static void check_alignment(Flow *flow, const Instruction *call, const Frame *fr
 	/* gcc does not bother for a callee of its own that needs no alignment. */
 	flow->is_contradicted |= flow->trust == TRUST_GUESS ||
 				 call->kind == INSTRUCTION_CALL_INDIRECT ||
-				 code_plt_slot(flow->binary, call->target);
+				 linkage_plt_slot(flow->binary, call->target);
 }
 
 /* A probe of a large frame, as in Rust, leaves its size in rax for the subtraction after it. */

@@ -6,7 +6,6 @@
 enum {
 	WORD = sizeof(uint64_t),
 	MAX_NUMBER = 1 << 30,
-	SYSCALL_CLONE3 = 435,
 };
 
 static const Value UNKNOWN = { VALUE_UNKNOWN, 0 };
@@ -214,7 +213,7 @@ static void release_slots(Frame *frame)
 
 static bool may_switch_stack(const Frame *frame, const Instruction *instruction)
 {
-	return instruction->syscall == SYSCALL_CLONE3 ||
+	return instruction->syscall == SYS_clone3 ||
 	       (instruction->syscall == SYS_clone &&
 		!values_equal(frame->registers[RSI], (Value){ VALUE_CONSTANT, 0 }));
 }

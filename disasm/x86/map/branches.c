@@ -11,7 +11,6 @@
 
 enum {
 	SHORT_REACH = 128,
-	SHORT_LENGTH = 2,
 	VECTOR = sizeof(__m128i),
 	/* The longest pattern is a two-byte opcode and its distance. */
 	PATTERN = 2 + sizeof(int32_t),
@@ -29,7 +28,7 @@ static unsigned find_opcodes(const uint8_t *bytes)
 	__m128i first = _mm_loadu_si128((const __m128i *)bytes);
 	__m128i second = _mm_loadu_si128((const __m128i *)(bytes + 1));
 #define IS(vector, byte) _mm_cmpeq_epi8(vector, _mm_set1_epi8((char)(byte)))
-	return _mm_movemask_epi8(IS(first, 0xe9) |
+	return _mm_movemask_epi8(IS(first, OPCODE_JUMP) |
 				 (IS(first, 0x0f) & IS(second & _mm_set1_epi8((char)0xf0), 0x80)) |
 				 (IS(first, 0xc7) & IS(second, 0xf8)));
 #undef IS
@@ -47,7 +46,7 @@ static void scan(GArray *found, const uint8_t *bytes, size_t available, uint64_t
 			chunk = memcpy(tail, chunk, available - offset);
 		for (unsigned hits = find_opcodes(chunk); hits; hits &= hits - 1) {
 			unsigned at = __builtin_ctz(hits),
-				 operand = at + (chunk[at] == 0xe9 ? 1 : 2);
+				 operand = at + (chunk[at] == OPCODE_JUMP ? 1 : 2);
 			int32_t distance;
 
 			memcpy(&distance, chunk + operand, sizeof distance);
@@ -91,12 +90,12 @@ static void add_source(GPtrArray *sources, const Function *function)
 
 static bool is_short_branch(uint8_t opcode)
 {
-	return (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0 || opcode == 0xeb;
+	return (opcode & 0xf0) == 0x70 || (opcode & 0xfc) == 0xe0 || opcode == OPCODE_SHORT_JUMP;
 }
 
 static void add_near_sources(Binary *binary, uint64_t start, uint64_t end, GPtrArray *sources)
 {
-	uint64_t at = start - MIN(start, SHORT_REACH + SHORT_LENGTH), stop = end + SHORT_REACH;
+	uint64_t at = start - MIN(start, SHORT_REACH + SHORT_JUMP_LENGTH), stop = end + SHORT_REACH;
 
 	while (at < stop) {
 		size_t available = 0;
@@ -104,7 +103,8 @@ static void add_near_sources(Binary *binary, uint64_t start, uint64_t end, GPtrA
 		size_t size = bytes ? MIN(available, stop - at) : 0;
 
 		for (size_t i = 0; i + 1 < size; i++) {
-			if (at + i + SHORT_LENGTH + (int8_t)bytes[i + 1] - start < end - start &&
+			if (at + i + SHORT_JUMP_LENGTH + (int8_t)bytes[i + 1] - start <
+				    end - start &&
 			    is_short_branch(bytes[i]))
 				add_source(sources, binary_function_before(binary, at + i));
 		}

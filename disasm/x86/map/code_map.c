@@ -69,8 +69,8 @@ static void mark_labels_from_strays(const Family *family)
 
 			const Function *to = binary_function_at(family->binary, branch->target);
 
-			if (!to || to->kind != FUNCTION_FRAGMENT || to->owner != to ||
-			    strays->len == MAX_PARTS || g_ptr_array_find(strays, to, NULL))
+			if (!is_stray(to) || strays->len == MAX_PARTS ||
+			    g_ptr_array_find(strays, to, NULL))
 				continue;
 			g_ptr_array_add(strays, (void *)to);
 

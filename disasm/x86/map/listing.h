@@ -3,6 +3,7 @@
 
 #include "disasm/x86/code_map.h"
 #include "disasm/x86/encoding.h"
+#include "disasm/x86/map/uncovered.h"
 
 enum {
 	/* Of one function. Bounds the work on a file whose symbols are corrupt. */
@@ -50,6 +51,13 @@ static inline void mark_label(Instruction *instruction)
 {
 	if (instruction)
 		instruction->is_label = instruction->is_target = true;
+}
+
+/* A cold part that no symbol ties to its function. */
+static inline bool is_stray(const Function *function)
+{
+	return function && function->kind == FUNCTION_FRAGMENT && function->owner == function &&
+	       !is_uncovered_piece(function);
 }
 
 /* Whether assemblers and linkers fill gaps with it. */

@@ -202,7 +202,7 @@ static void trace_writer(Slice *slice, const Encoding *encoding, RegisterSet wri
 		slice->wanted |= written;
 		trace_operand(slice, encoding);
 		break;
-	case 0x89: /* mov */
+	case OPCODE_STORE:
 		slice->wanted |= REGISTER_BIT(encoding->reg);
 		break;
 	case OPCODE_LEA:
@@ -210,7 +210,7 @@ static void trace_writer(Slice *slice, const Encoding *encoding, RegisterSet wri
 		trace_operand(slice, encoding);
 		break;
 	case OPCODE_MOVSXD:
-	case 0x8b: /* mov */
+	case OPCODE_LOAD:
 		trace_operand(slice, encoding);
 		break;
 	case 0x98: /* cdqe */

@@ -70,9 +70,9 @@ static bool step_back(Search *search, Question question, const Listing *listing,
 	case 0x31: /* xor */
 	case 0x33:
 		return encoding.reg == encoding.rm && answer(search, &question, 0);
-	case 0x89: /* mov between registers */
-	case 0x8b:
-		question.source = encoding.opcode == 0x89 ? encoding.reg : encoding.rm;
+	case OPCODE_STORE:
+	case OPCODE_LOAD:
+		question.source = encoding.opcode == OPCODE_STORE ? encoding.reg : encoding.rm;
 		return ask(search, &question);
 	default:
 		return false;
