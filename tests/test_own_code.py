@@ -89,6 +89,12 @@ class OwnCode(live.TestCase):
         self.check_ceded("changes_operand")
         self.check_ceded("hooks_then_forks")
 
+    def test_a_change_outlasts_being_let_go(self) -> None:
+        for engine, rounds in ROUNDS.items():
+            self.record(["--engine", engine, "--no-children"], "./program", str(rounds),
+                        "run_originals", "hooks_then_forks")
+            self.assertEqual(self.calls("jumps_to_hooked"), 3 * rounds)
+
     def test_libraries_are_seen_after_a_hook_on_munmap(self) -> None:
         self.compile("void loaded(void) {}", "-shared", "-fPIC", name="library.so")
         for _ in self.runs("hooks_munmap", "loads_library"):

@@ -19,7 +19,7 @@ enum {
 
 typedef long Function(long);
 
-extern char __executable_start[], etext[], copied_end[], tiny_end[], wide_end[], template_end[];
+extern char etext[], copied_end[], tiny_end[], wide_end[], template_end[];
 Function copied, tiny, wide, template, hooked, neighbour, jumps_to_hooked, ignores;
 long passes_on(long, long, long, long);
 
@@ -172,7 +172,7 @@ static void hook_and_unhook(int reads_first, int calls_original)
 	memcpy(hooked, saved, HOOK_LENGTH);
 	protect(hooked, CODE_ACCESS);
 	expect_hooked(11);
-	CHECK(memcmp(hooked, "\x48\x89\xf8\x48\x83\xc0\x01", 7) == 0);
+	CHECK(memcmp((char *)hooked, "\x48\x89\xf8\x48\x83\xc0\x01", 7) == 0);
 }
 
 static void hooks(void)
@@ -282,6 +282,8 @@ static void loads_library(void)
 	((void (*)(void))dlsym(dlopen("./library.so", RTLD_NOW), "loaded"))();
 }
 
+#define PUT(code, bytes) memcpy(code, bytes, sizeof(bytes))
+
 static sigjmp_buf recovery;
 static void *volatile fault_address;
 
@@ -311,15 +313,15 @@ static void own_traps(void)
 	char *code = map(PAGE, ANY_ACCESS);
 
 	/* It differs from tiny() in the first byte alone. */
-	memcpy(code, "\xcc\x47\x4d\xc3", 4);
+	PUT(code, "\xcc\x47\x4d\xc3");
 	CHECK(signal_from(code) == SIGTRAP);
-	memcpy(code, "\xe9\0\0\0\xb0", 5);
+	PUT(code, "\xe9\0\0\0\xb0");
 	CHECK(signal_from(code) == SIGSEGV && fault_address == code + 5 + (int32_t)0xb0000000);
 
 	/* Where a copy has been repaired, and where a function was watched. */
 	memcpy(code, copied, copied_end - (char *)copied);
 	expect((Function *)code, 4, 10);
-	memcpy(code, "\xcc\xc3", 2);
+	PUT(code, "\xcc\xc3");
 	CHECK(signal_from(code) == SIGTRAP);
 	protect(hooked, ANY_ACCESS);
 	*(volatile char *)hooked = '\xcc';
@@ -329,14 +331,14 @@ static void own_traps(void)
 
 static void dies_of_own_trap(void)
 {
-	((Function *)memcpy(map(PAGE, ANY_ACCESS), "\xcc\x31\xc0\x90\xc3", 5))(0);
+	((Function *)PUT(map(PAGE, ANY_ACCESS), "\xcc\x31\xc0\x90\xc3"))(0);
 }
 
 static char *text_start(void)
 {
-	extern char _init[];
+	extern char first_code[] asm("_init");
 
-	return _init - (uintptr_t)_init % PAGE;
+	return first_code - (uintptr_t)first_code % PAGE;
 }
 
 static size_t text_size(void)

@@ -71,6 +71,7 @@ static void run(Machine *machine, const uint8_t *start)
 	if (!sigsetjmp(stopped, 1))
 		raise(SIGUSR1);
 	memcpy(running->data, arena->data, PAGE);
+	running = NULL;
 }
 
 static uint8_t *origin(void)

@@ -257,7 +257,7 @@ static void write_body(Writer *writer, const Detour *detour, uint64_t end, bool 
 					     : binary_bytes(code->mapping->module->binary,
 							    instruction->address, &available);
 
-		if (is_home)
+		if (is_home && moved)
 			moved->copy = past_entry ? detour->stub : start;
 		if (!past_entry)
 			mark_boundary(writer, (Boundary){ .original = address });
