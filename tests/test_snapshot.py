@@ -182,7 +182,7 @@ class Core(Waiting):
         first_start = core.rindex(b"ELIFCORE") + 28
         core[first_start:first_start + 8] = b"\xff" * 8
         (self.folder / "core").write_bytes(core)
-        self.refused("--core", "core", saying="corrupt list of files")
+        self.refused("--core", "core", saying="no sound list of files")
 
     def test_split_function_is_one_frame(self) -> None:
         program = self.compile(SPLIT)

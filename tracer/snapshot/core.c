@@ -145,7 +145,7 @@ static void add_generated_code(Core *core)
 bool core_open(const char *path, Space *space, GArray *threads, GError **damage, GError **error)
 {
 	g_autoptr(GArray) loads = areas_new();
-	Core core = { space, threads, loads, 0, false };
+	Core core = { space, threads, loads, 0, .has_bad_files = true };
 	struct stat file;
 	GElf_Ehdr header;
 
@@ -170,8 +170,8 @@ bool core_open(const char *path, Space *space, GArray *threads, GError **damage,
 		     "free some disk space, and make it again",
 		     path);
 	if (core.has_bad_files)
-		fail(damage,
-		     "%s has a corrupt list of files, so no frame has a name; make it again", path);
+		fail(damage, "%s has no sound list of files, so no frame has a name; make it again",
+		     path);
 	else
 		add_generated_code(&core);
 	core_files_check(space, damage);
