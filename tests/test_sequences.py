@@ -22,6 +22,12 @@ class Sequences(live.TestCase):
     def test_where_only_relocations_say_where_they_are(self) -> None:
         self.check_preempted("-fuse-ld=lld")
 
+    def test_the_step_engine_lets_the_program_go(self) -> None:
+        self.build("sequences.c", "-static")
+        result = self.ptstack("-q", "--engine", "step", "./program", "serve", input="10\n")
+        self.assertEqual(result.stdout, "10\n")
+        self.assertRegex(self.value("SELECT reason FROM skipped"), "restartable sequence")
+
     def test_attaching_and_detaching_in_the_middle_of_one(self) -> None:
         self.build("sequences.c")
         program = self.start("./program", "for_ever")

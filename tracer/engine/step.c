@@ -123,6 +123,11 @@ static void arrive(Thread *thread, bool by_loop)
 		prepare_function(code.space, code.mapping, code.function);
 		record(thread, stubs_entry_event(&code), 0);
 	}
+	/* The kernel would send it back to the sequence's start at each step. */
+	if (instruction && instruction->is_pinned)
+		team_give_up(thread->team, thread,
+			     "it runs a restartable sequence, which cannot be stepped; use another "
+			     "engine");
 	if (instruction && is_counted_point(&code, instruction))
 		record(thread, (Event){ .kind = EVENT_POINT, .place = place_key(pc, PLACE_POINT) },
 		       0);
