@@ -1,6 +1,7 @@
 #include "disasm/dwarf/scopes.h"
 
 #include "disasm/by_address.h"
+#include "disasm/dwarf/skipper.h"
 
 enum {
 	MAX_DEPTH = 1024, /* only corrupt DWARF reaches it */
@@ -24,6 +25,7 @@ typedef struct {
 	GArray *ranges;
 	uint64_t first_code;
 	bool types_hold_functions;
+	Skipper skipper;
 } Walk;
 
 static uint8_t *walk_children(Walk *walk, Dwarf_Die *parent, uint32_t scope, int depth);
@@ -65,7 +67,9 @@ static uint8_t *walk_die(Walk *walk, Dwarf_Die *die, uint32_t scope, int depth)
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:
 	case DW_TAG_enumeration_type:
-		return walk->types_hold_functions ? walk_scope(walk, die, tag, scope, depth) : NULL;
+		if (!walk->types_hold_functions)
+			break;
+		return walk_scope(walk, die, tag, scope, depth);
 	case DW_TAG_inlined_subroutine:
 	case DW_TAG_namespace:
 		return walk_scope(walk, die, tag, scope, depth);
@@ -78,8 +82,10 @@ static uint8_t *walk_die(Walk *walk, Dwarf_Die *die, uint32_t scope, int depth)
 		walk->result->is_damaged = true;
 		return NULL;
 	default:
-		return NULL;
+		break;
 	}
+	skipper_learn(&walk->skipper, die);
+	return NULL;
 }
 
 /*
@@ -93,14 +99,15 @@ static uint8_t *walk_children(Walk *walk, Dwarf_Die *parent, uint32_t scope, int
 	if (depth > MAX_DEPTH || dwarf_child(parent, &die) != 0)
 		return NULL;
 	for (;; die = next) {
+		if (!skipper_advance(&walk->skipper, &die))
+			return die.addr;
+
 		uint8_t *end = walk_die(walk, &die, scope, depth);
 
 		if (end) {
 			if (!dwarf_die_addr_die(dwarf_cu_getdwarf(die.cu), end + 1, &next) ||
 			    next.cu != die.cu)
 				return NULL;
-			if (end[1] == 0)
-				return end + 1;
 			continue;
 		}
 
@@ -156,11 +163,13 @@ Scopes *scopes_new(Dwarf_Die *unit, uint64_t first_code)
 {
 	Scopes *scopes = g_new0(Scopes, 1);
 	g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(CodeRange));
-	Walk walk = { scopes, ranges, first_code, !language_is_c(dwarf_srclang(unit)) };
+	Walk walk = { scopes, ranges, first_code,
+		      .types_hold_functions = !language_is_c(dwarf_srclang(unit)) };
 
 	scopes->scopes = g_array_new(FALSE, FALSE, sizeof(Scope));
 	if (unit) {
 		scopes->unit = unit->cu;
+		skipper_init(&walk.skipper, unit);
 		walk_children(&walk, unit, 0, 0);
 	}
 	scopes->spans = flatten(ranges);
