@@ -5,6 +5,7 @@
 #include "tracer/inventory/naming.h"
 #include "tracer/snapshot/core.h"
 #include "tracer/snapshot/stacks.h"
+#include "tracer/space/mappings.h"
 #include "tracer/start/attach.h"
 
 static void inspect_team(Team *team, void *stacks)
@@ -37,8 +38,10 @@ static bool read_core(Recorder *recorder, const char *path, GArray *stacks, GErr
 
 	for (guint i = 0; i < threads->len; i++)
 		g_ptr_array_add(pointers, &g_array_index(threads, Tracee, i));
-	if (is_open)
+	if (is_open) {
+		mappings_preload(space, g_array_index(threads, Tracee, 0).tid);
 		stacks_take(stacks, space, pointers);
+	}
 	for (guint i = 0; i < space->blocks->len && recorder->output; i++)
 		blocks_harvest(space->blocks->pdata[i], HARVEST_LAST);
 	recorder->command = g_strdup(path);
