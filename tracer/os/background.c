@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 enum {
-	HEAP_STEP = 4 << 20,
+	HEAP_STEP = 16 << 20,
 };
 
 /* Not a GThreadPool, which cannot say on which processor its thread starts. */
