@@ -59,3 +59,18 @@ bool heat_serve(Thread *thread)
 	__atomic_store_n(&header->samples_served, header->samples_served + 1, __ATOMIC_RELEASE);
 	return true;
 }
+
+void heat_relieve(Thread *thread)
+{
+	Header *header = thread->block->block.header;
+
+	if (header->heat < EVENTS_BEFORE_STOP)
+		return;
+	header->heat = 0;
+	/* None was served while it ran: the controller is busy, or has to map memory first. */
+	if (header->samples_served == thread->served_at_last_stop) {
+		for (int i = 0; i < HOT_SAMPLES && heat_serve(thread); i++)
+			continue;
+	}
+	thread->served_at_last_stop = header->samples_served;
+}

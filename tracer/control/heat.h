@@ -7,3 +7,6 @@
 /* Serves the oldest sample, whether the thread is running or not. Gives false if there is none to
  * serve. */
 bool heat_serve(Thread *thread);
+
+/* For a thread that may have stopped because its samples were not served. */
+void heat_relieve(Thread *thread);

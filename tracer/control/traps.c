@@ -64,8 +64,7 @@ static uint64_t run_event(Thread *thread, uint64_t address, bool from_trap)
 		return original;
 	if (settings_of(thread->recorder)->engine == ENGINE_PROBE && from_trap)
 		hot_promote(space, stub, &outcome, target);
-	for (int i = 0; i < HOT_SAMPLES && heat_serve(thread); i++)
-		continue;
+	heat_relieve(thread);
 	return outcome.next != 0 ? outcome.next : after_event;
 }
 

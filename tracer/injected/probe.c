@@ -83,6 +83,18 @@ __attribute__((used, externally_visible)) uint64_t probe(Header *header, const E
 uint64_t probe(Header *header, const Event *event)
 {
 	Block *block = &header->block;
+
+	if (event->kind == EVENT_SHORTCUT) {
+		const Shortcut *shortcut = (const Shortcut *)event;
+
+		/* The controller knows only the Event, and gets it if this faults. */
+		__atomic_store_n(&header->event, shortcut->event, __ATOMIC_RELAXED);
+		__atomic_signal_fence(__ATOMIC_SEQ_CST);
+		if (event_take_shortcut(block, shortcut, &header->registers))
+			return (uint64_t)shortcut + shortcut->next;
+		event = pointer_to(shortcut->event);
+	}
+
 	uint64_t after_event = (uint64_t)(event + 1);
 	Outcome outcome;
 
@@ -90,13 +102,12 @@ uint64_t probe(Header *header, const Event *event)
 		return 0;
 	if (event->kind == EVENT_SYSCALL)
 		return syscall_observe(block, &header->registers) ? 0 : after_event;
-	if (!block->counts_in_process ||
-	    (header->heat >= EVENTS_PER_SAMPLE && !has_room_for_sample(header)) ||
+	if (!block->counts_in_process || header->heat >= EVENTS_BEFORE_STOP ||
 	    !event_record(block, event, &header->registers, header->target, &outcome))
 		return 0;
 	/* Sampling, so that sites get their stubs in order of heat. */
 	if (outcome.from && !(outcome.from->flags & PLACE_SETTLED) &&
-	    header->heat++ >= EVENTS_PER_SAMPLE)
+	    header->heat++ >= EVENTS_PER_SAMPLE && has_room_for_sample(header))
 		take_sample(header, event, &outcome);
 	return outcome.next != 0 ? outcome.next : after_event;
 }

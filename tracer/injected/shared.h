@@ -15,8 +15,9 @@ typedef struct {
 
 enum {
 	MAX_CODE_RANGES = 240,
-	/* A stub costs as much to write as so many events lose without one. */
-	EVENTS_PER_SAMPLE = 512,
+	EVENTS_PER_SAMPLE = 256,
+	/* With no room for a sample for so long, the thread stops, which wakes the controller. */
+	EVENTS_BEFORE_STOP = 2048,
 };
 
 /* One page for each address space. */

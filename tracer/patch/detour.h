@@ -55,8 +55,9 @@ typedef struct {
 /* The controller's record of an event in a stub. */
 typedef struct {
 	Event event;
-	uint64_t origin; /* the instruction that it belongs to */
-	uint64_t start;	 /* its code, which goes through the trampoline */
+	uint64_t address; /* of the Event in the stub */
+	uint64_t origin;  /* the instruction that it belongs to */
+	uint64_t start;	  /* its code, which goes through the trampoline */
 	/* The hook leads to `head`: that code, or a chain of hot stubs that ends in it. */
 	Hook hook;
 	uint64_t head;

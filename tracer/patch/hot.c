@@ -44,7 +44,7 @@ static HotStub stub_for_entry(Space *space, const StubEvent *event, const Place 
 		.may_fold = event->event.kind != EVENT_CALL || settings->fold_recursion ||
 			    settings->depth != 0,
 		.takes_note = true,
-		.slow = event->start,
+		.event = event,
 		.next = event->start,
 		.callee_code = code_of(space, mapping, function),
 		.dead = still_dead(mapping, module_dead_at_entry(mapping->module, function)),
@@ -189,7 +189,7 @@ static bool promote_point(Space *space, StubEvent *event, const Place *site, uin
 	Mapping *mapping = mappings_find(space, event->origin);
 	HotStub stub = { .site = site,
 			 .function = FUNCTION_POINT,
-			 .slow = event->start,
+			 .event = event,
 			 .next = after_event,
 			 .dead = still_dead(mapping,
 					    liveness_dead_at(mapping->module->binary,

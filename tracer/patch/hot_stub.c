@@ -1,5 +1,7 @@
 #include "tracer/patch/hot_stub.h"
 
+#include <string.h>
+
 #include "tracer/patch/stubs.h"
 #include "tracer/probe/tree.h"
 
@@ -16,7 +18,8 @@ typedef struct {
 	Register notes, node; /* the two that it works with; one will do if it takes no note */
 	/* Where it goes if a guard fails, if it has the wrong node, and if it cannot count. */
 	uint64_t mismatch, next_in_chain, miss;
-	size_t retry; /* the end of the branch that goes back to try that next node */
+	size_t retry;	   /* the end of the branch that goes back to try that next node */
+	uint64_t shortcut; /* the address of its Shortcut, or 0 */
 } Writer;
 
 bool hot_stub_can_count(const Place *site)
@@ -42,13 +45,21 @@ static void find_note(Writer *writer, Register address, uint32_t room)
 	assemble(code, OP_ADD_LOAD, WORD_64, address, at_gs(GS_WINDOW_OFFSET));
 }
 
+/* From the rule's base register, as it is in the stub, to the slot of the caller's note. */
+static int32_t slot_offset(const HotStub *stub)
+{
+	const UnwindRule *rule = &stub->site->rule;
+
+	return rule->offset - (rule->base == RSP && stub->is_call ? 0 : 8);
+}
+
 /* Leaves the caller's note in `node`, and the place for the callee's in `notes`. */
 static void load_callers_note(Writer *writer)
 {
 	const UnwindRule *rule = &writer->stub->site->rule;
 	CodeBuffer *code = &writer->buffer;
 	Register node = writer->node;
-	int32_t distance = rule->base == RSP ? rule->offset - (writer->stub->is_call ? 0 : 8) : 0;
+	int32_t distance = rule->base == RSP ? slot_offset(writer->stub) : 0;
 
 	if (rule->base == RSP || writer->stub->takes_note) {
 		assemble(code, OP_LOAD, WORD_64, writer->notes, in_register(RSP));
@@ -170,12 +181,43 @@ static void write_guards(Writer *writer)
 	}
 }
 
+/* Gives where to go with a transition that has yet to be made. */
+static uint64_t write_shortcut(Writer *writer)
+{
+	const HotStub *stub = writer->stub;
+	uint64_t start = code_buffer_end(&writer->buffer);
+
+	if (!stub->site || !stub->callee || stub->site->rule.indirect)
+		return stub->event->start;
+
+	Shortcut shortcut = { .kind = EVENT_SHORTCUT,
+			      .function = stub->function,
+			      .site = stub->site->site,
+			      .base = stub->site->rule.base,
+			      .offset = slot_offset(stub),
+			      .event = stub->event->address };
+
+	writer->shortcut = stubs_write_handover(&writer->buffer, &shortcut, sizeof shortcut);
+	return start;
+}
+
+static void land_shortcut(const Writer *writer)
+{
+	const CodeBuffer *code = &writer->buffer;
+	uint32_t next = (uint32_t)(code_buffer_end(code) - writer->shortcut);
+
+	memcpy(code->bytes->data + (writer->shortcut - code->address) + offsetof(Shortcut, next),
+	       &next, sizeof next);
+}
+
 /* The ways out come first, where short branches reach them and they share no cache line with the
  * rest. */
 static void write_ways_out(Writer *writer, bool saves_first)
 {
 	const HotStub *stub = writer->stub;
 	CodeBuffer *code = &writer->buffer;
+
+	uint64_t slow = write_shortcut(writer);
 
 	writer->mismatch = code_buffer_end(code);
 	if (saves_first)
@@ -193,7 +235,7 @@ static void write_ways_out(Writer *writer, bool saves_first)
 		writer->retry = assemble_open_branch(code, IF_NOT_EQUAL);
 		writer->miss = code_buffer_end(code);
 		write_restore(writer);
-		assemble_jump(code, stub->slow);
+		assemble_jump(code, slow);
 	}
 	assemble_align(code, CACHE_LINE);
 }
@@ -223,6 +265,8 @@ uint64_t hot_stub_write(Space *space, Mapping *mapping, const HotStub *stub)
 		write_count(&writer);
 	if (saves)
 		write_restore(&writer);
+	if (writer.shortcut != 0)
+		land_shortcut(&writer);
 	if (!stub->callee || !stubs_copy_body(&stub->callee_code, stub->callee, code))
 		assemble_jump(code, stub->next);
 	space->recording->stats.hot_stubs++;

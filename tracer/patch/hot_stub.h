@@ -21,7 +21,7 @@ typedef struct {
 	uint32_t function;
 	bool is_call; /* a return address has been pushed since the site's rule held */
 	bool may_fold, takes_note;
-	uint64_t slow; /* the event's code, for all that the stub cannot do */
+	const StubEvent *event; /* for all that the stub cannot do */
 
 	DeadState dead;	      /* where it is going */
 	bool flags_are_saved; /* and every way but `next` puts them back */

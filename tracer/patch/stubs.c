@@ -69,6 +69,21 @@ static void mark_boundary(const Writer *writer, Boundary boundary)
 			    g_memdup2(&boundary, sizeof boundary));
 }
 
+uint64_t stubs_write_handover(CodeBuffer *buffer, const void *record, size_t size)
+{
+	assemble(buffer, OP_STORE, WORD_64, R11, SAVED_R11);
+	assemble(buffer, OP_LOAD_ADDRESS, WORD_64, R11,
+		 (Operand){ OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)code_buffer_end(buffer) });
+
+	size_t address_end = buffer->bytes->len;
+
+	assemble_jump_through(buffer, at_gs(GS_TRAMPOLINE));
+	assemble_align(buffer, _Alignof(Event));
+	assemble_land(buffer, address_end);
+	assemble_bytes(buffer, record, size);
+	return code_buffer_end(buffer) - size;
+}
+
 /* The Event follows its code, and the thread goes on after it. Gives the Event's address. */
 static uint64_t write_event(Writer *writer, Event event, const Instruction *origin, Hook hook)
 {
@@ -84,23 +99,11 @@ static uint64_t write_event(Writer *writer, Event event, const Instruction *orig
 		assemble_restore_flags(buffer, at_gs(GS_FLAGS));
 		assemble(buffer, OP_LOAD, WORD_64, RAX, at_gs(GS_SCRATCH));
 	}
-	assemble(buffer, OP_STORE, WORD_64, R11, SAVED_R11);
-	assemble(buffer, OP_LOAD_ADDRESS, WORD_64, R11,
-		 (Operand){ OPERAND_ABSOLUTE, NO_REGISTER, (int64_t)here(writer) });
-
-	size_t address_end = buffer->bytes->len;
-
-	assemble_jump_through(buffer, at_gs(GS_TRAMPOLINE));
-	assemble_align(buffer, _Alignof(Event));
-	assemble_land(buffer, address_end);
-
-	uint64_t address = here(writer);
-
-	assemble_bytes(buffer, &event, sizeof event);
-	g_hash_table_insert(writer->code->space->events, KEY(address),
+	record.address = stubs_write_handover(buffer, &event, sizeof event);
+	g_hash_table_insert(writer->code->space->events, KEY(record.address),
 			    g_memdup2(&record, sizeof record));
 	writer->is_plain = false;
-	return address;
+	return record.address;
 }
 
 /* With a jump before it that hot stubs can be hung on. */

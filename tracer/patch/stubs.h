@@ -23,3 +23,6 @@ bool stubs_begin(Space *space, Mapping *mapping, CodeBuffer *buffer);
 bool stubs_finish(Space *space, CodeBuffer *buffer);
 
 Event stubs_entry_event(const Code *code);
+
+/* Code that gives a record to the injected C, and then that record. Gives the record's address. */
+uint64_t stubs_write_handover(CodeBuffer *buffer, const void *record, size_t size);

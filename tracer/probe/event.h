@@ -12,6 +12,7 @@ typedef enum {
 	EVENT_SAMPLE,
 	EVENT_SYSCALL,
 	EVENT_INTERRUPTED, /* after a wait that has failed with EINTR, though no handler ran */
+	EVENT_SHORTCUT,	   /* the record is a Shortcut */
 } EventKind;
 
 typedef struct {
@@ -23,6 +24,19 @@ typedef struct {
 			    */
 	uint32_t own_size;
 } Event;
+
+/*
+ * What a hot stub knows of its call or jump. It hands this over when the transition is new, since
+ * looking the site up would miss the cache.
+ */
+typedef struct {
+	uint32_t kind;
+	uint32_t function, site;
+	uint32_t base; /* Register: with `offset`, it gives the slot of the caller's note */
+	int32_t offset;
+	uint32_t next;	/* where the stub goes on once it has counted, from this record */
+	uint64_t event; /* the address of the Event that it stands for */
+} Shortcut;
 
 static inline bool event_is_indirect(const Event *event)
 {
@@ -39,3 +53,5 @@ typedef struct {
 /* Counts the event, or does nothing and says in block->lack why. `target` is an indirect jump's. */
 bool event_record(Block *block, const Event *event, const Registers *registers, uint64_t target,
 		  Outcome *outcome);
+/* Likewise, and gives false if the caller has no private note. */
+bool event_take_shortcut(Block *block, const Shortcut *shortcut, const Registers *registers);
