@@ -46,7 +46,8 @@ class Bench:
     def recording(self, command: Command, *options: str) -> Command:
         return [self.ptstack, "--stats", "-o", DATABASE, *options, "--", *command]
 
-    def compare(self, *commands: Command, runs: int | None = None) -> list[Cost]:
+    def compare(self, *commands: Command, runs: int | None = None,
+                highest_status: int = 0) -> list[Cost]:
         """Each command's best time, and its memory in the first run.
 
         The commands take turns, so that a noisy moment hits them all. What the last one wrote
@@ -57,14 +58,15 @@ class Bench:
             for index, command in enumerate(commands):
                 shutil.rmtree(SCRATCH, ignore_errors=True)
                 SCRATCH.mkdir()
-                cost = run(command, watch_memory=turn == 0)
+                cost = run(command, turn == 0, highest_status)
                 if turn == 0:
                     best.append(cost)
                 best[index].seconds = min(best[index].seconds, cost.seconds)
         return best
 
-    def native_and_recorded(self, command: Command, *options: str) -> tuple[Cost, Cost]:
-        native, recorded = self.compare(command, self.recording(command, *options))
+    def native_and_recorded(self, command: Command, *options: str,
+                            runs: int | None = None) -> tuple[Cost, Cost]:
+        native, recorded = self.compare(command, self.recording(command, *options), runs=runs)
         if recorded.output_digest != native.output_digest:
             raise Failure(f"{command[0]} prints something else when it is recorded")
         return native, recorded

@@ -61,7 +61,7 @@ def peak_megabytes(pid: int, ended: threading.Event) -> float:
     return peak / 1e6
 
 
-def run(command: Command, watch_memory: bool = False) -> Cost:
+def run(command: Command, watch_memory: bool = False, highest_status: int = 0) -> Cost:
     """Watching slows the command, so time it in another run."""
     ended = threading.Event()
     with tempfile.TemporaryFile(dir=".") as output, tempfile.TemporaryFile() as errors, \
@@ -77,7 +77,7 @@ def run(command: Command, watch_memory: bool = False) -> Cost:
                 ended.set()
         errors.seek(0)
         said = errors.read().decode(errors="replace")
-        if status != 0:
+        if not 0 <= status <= highest_status:
             raise Failure(f"{' '.join(map(str, command))} exited with {status}\n{said}")
         output.seek(0)
         digest = hashlib.sha1()

@@ -293,12 +293,13 @@ bool blocks_supply_lack(ThreadBlock *block)
 
 NodeRef blocks_walk(ThreadBlock *block, uint64_t pc, const Registers *registers)
 {
-	const Place *place = places_get(block->space, place_key(pc, PLACE_INTERRUPTED));
+	/* A copy, since the walk may find that this code has been unmapped, and forget its places. */
+	Place place = *places_get(block->space, place_key(pc, PLACE_INTERRUPTED));
 	NodeRef context;
 
 	memory_forget(&block->space->memory);
 	do
-		context = tree_shown(&block->block, walk_context(&block->block, place, registers,
+		context = tree_shown(&block->block, walk_context(&block->block, &place, registers,
 								 registers->value[RSP]));
 	while (block->block.lack != LACKS_NOTHING && blocks_supply_lack(block));
 	return context;

@@ -14,8 +14,9 @@ ATTACHED_SECONDS = 2
 def snapshot(bench: Bench) -> None:
     with running(["node", "-e", "console.log('ready'); process.stdin.resume()"], "ready") as pid:
         # eu-stack exits with 1 when it could not finish some stack.
-        peer, own = bench.compare(["sh", "-c", f"eu-stack -i -s -p {pid} || [ $? = 1 ]"],
-                                  [bench.ptstack, "--snapshot", str(pid)])
+        peer, own = bench.compare(["eu-stack", "-i", "-s", "-p", str(pid)],
+                                  [bench.ptstack, "--snapshot", str(pid)],
+                                  runs=3 * bench.runs, highest_status=1)
     bench.table.ratio("--snapshot, against eu-stack", own.seconds, peer.seconds, 0.5, "node")
 
 

@@ -11,5 +11,7 @@ def alloc(bench: Bench) -> None:
 
 
 def sample(bench: Bench) -> None:
-    native, sampled = bench.native_and_recorded(workloads.lua(), "--sample", "1000", "--skip", "*")
+    # The whole cost is about as large as the noise of three runs.
+    native, sampled = bench.native_and_recorded(workloads.lua(), "--sample", "1000", "--skip", "*",
+                                                runs=3 * bench.runs)
     bench.table.ratio("lua --sample 1000 --skip '*'", sampled.seconds, native.seconds, 1.05)
