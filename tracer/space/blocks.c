@@ -293,7 +293,7 @@ bool blocks_supply_lack(ThreadBlock *block)
 
 NodeRef blocks_walk(ThreadBlock *block, uint64_t pc, const Registers *registers)
 {
-	/* A copy, since the walk may find that this code has been unmapped, and forget its places. */
+	/* A copy, as the walk may find this code unmapped, and forget its places. */
 	Place place = *places_get(block->space, place_key(pc, PLACE_INTERRUPTED));
 	NodeRef context;
 
