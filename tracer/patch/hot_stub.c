@@ -101,8 +101,8 @@ static void look_further_unless(Writer *writer, size_t offset, uint32_t value)
  *
  *  - the site's function takes notes, so the note at its frame's slot is its own (notes.h);
  *  - the window holds only notes that may be believed;
- *  - a node in that bucket with this site and function has that note as its parent (tree.h), and
- *    a missing note is the empty node, which has no children;
+ *  - a node in that bucket with this site and function has that note as its parent (tree.h), so
+ *    a missing note, or one that names another function, finds no node and is left to the C;
  *  - the block is this thread's alone, and no signal handler runs until the stub has ended.
  */
 static void write_count(Writer *writer)
@@ -191,6 +191,7 @@ static uint64_t write_shortcut(Writer *writer)
 		return stub->event->start;
 
 	Shortcut shortcut = { .kind = EVENT_SHORTCUT,
+			      .caller = stub->site->function,
 			      .function = stub->function,
 			      .site = stub->site->site,
 			      .base = stub->site->rule.base,
@@ -204,7 +205,7 @@ static uint64_t write_shortcut(Writer *writer)
 static void land_shortcut(const Writer *writer)
 {
 	const CodeBuffer *code = &writer->buffer;
-	uint32_t next = (uint32_t)(code_buffer_end(code) - writer->shortcut);
+	uint16_t next = (uint16_t)(code_buffer_end(code) - writer->shortcut);
 
 	memcpy(code->bytes->data + (writer->shortcut - code->address) + offsetof(Shortcut, next),
 	       &next, sizeof next);

@@ -182,9 +182,11 @@ bool event_record(Block *block, const Event *event, const Registers *registers, 
 bool event_take_shortcut(Block *block, const Shortcut *shortcut, const Registers *registers)
 {
 	uint64_t slot = registers->value[shortcut->base] + (uint64_t)shortcut->offset;
-	const Note *note = notes_are_private(block, slot) ? notes_at(block, slot, false) : NULL;
 
 	block->lack = LACKS_NOTHING;
-	return note && note->context != NO_NODE &&
-	       arrive(block, note->context, shortcut->site, shortcut->function, registers);
+
+	NodeRef caller = walk_noted(block, slot, shortcut->caller);
+
+	return caller != NO_NODE &&
+	       arrive(block, caller, shortcut->site, shortcut->function, registers);
 }

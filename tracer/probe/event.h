@@ -31,10 +31,10 @@ typedef struct {
  */
 typedef struct {
 	uint32_t kind;
-	uint32_t function, site;
-	uint32_t base; /* Register: with `offset`, it gives the slot of the caller's note */
+	uint32_t caller, site, function;
 	int32_t offset;
-	uint32_t next;	/* where the stub goes on once it has counted, from this record */
+	uint16_t base;	/* Register: with `offset`, it gives the slot of the caller's note */
+	uint16_t next;	/* where the stub goes on once it has counted, from this record */
 	uint64_t event; /* the address of the Event that it stands for */
 } Shortcut;
 
@@ -53,5 +53,5 @@ typedef struct {
 /* Counts the event, or does nothing and says in block->lack why. `target` is an indirect jump's. */
 bool event_record(Block *block, const Event *event, const Registers *registers, uint64_t target,
 		  Outcome *outcome);
-/* Likewise, and gives false if the caller has no private note. */
+/* Likewise, and gives false if the caller has no note that can be believed. */
 bool event_take_shortcut(Block *block, const Shortcut *shortcut, const Registers *registers);

@@ -151,6 +151,13 @@ __attribute__((noinline)) static NodeRef walk(Block *block, const Place *place,
 	return descend(block, climb(block, place, &frame));
 }
 
+NodeRef walk_noted(Block *block, uint64_t slot, uint32_t function)
+{
+	Note note = note_of(block, slot, function);
+
+	return note_is_believed(block, note) ? note.context : NO_NODE;
+}
+
 NodeRef walk_context(Block *block, const Place *place, const Registers *registers, uint64_t sp)
 {
 	const UnwindRule *rule = &place->rule;
@@ -159,11 +166,11 @@ NodeRef walk_context(Block *block, const Place *place, const Registers *register
 	if ((place->flags & (PLACE_NOTED | PLACE_LEAF)) == PLACE_NOTED &&
 	    rule->kind == UNWIND_FRAME && !rule->indirect && block->checked_frames == 0) {
 		uint64_t base = rule->base == RSP ? sp : registers->value[rule->base];
-		uint64_t slot = base + (uint64_t)rule->offset - 8;
-		Note note = note_of(block, slot, place->function);
+		NodeRef noted =
+			walk_noted(block, base + (uint64_t)rule->offset - 8, place->function);
 
-		if (note_is_believed(block, note))
-			return note.context;
+		if (noted != NO_NODE)
+			return noted;
 	}
 	return walk(block, place, registers, sp);
 }

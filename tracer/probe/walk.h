@@ -11,3 +11,6 @@ NodeRef walk_context(Block *block, const Place *place, const Registers *register
 
 /* The FUNCTION_LAZY or FUNCTION_AWAY that a tail jump has left at `slot`, or NO_NODE. */
 NodeRef walk_mark(Block *block, uint64_t slot, uint32_t kind);
+
+/* The context that is noted at `slot`, if that is of `function` and may be believed; or NO_NODE. */
+NodeRef walk_noted(Block *block, uint64_t slot, uint32_t function);
