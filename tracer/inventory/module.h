@@ -15,12 +15,11 @@ enum {
 
 typedef struct {
 	uint8_t watch;
-	uint8_t request;       /* Request */
-	bool is_binder;	       /* the dynamic loader's lazy binder */
-	bool is_called_within; /* past its entry, which makes frames that take no note */
-	uint32_t adopter;      /* of a fragment with no known owner: 1 + the index of one that jumps
-				  there */
-	bool is_leaf;	       /* see PLACE_LEAF */
+	uint8_t request;  /* Request */
+	bool is_binder;	  /* the dynamic loader's lazy binder */
+	uint32_t adopter; /* of a fragment with no known owner: 1 + the index of one that jumps
+			     there */
+	bool is_leaf;	  /* see PLACE_LEAF */
 	bool knows_dead_state;
 	DeadState dead; /* at its entry */
 } FunctionFacts;

@@ -4,6 +4,7 @@
 #include "tracer/patch/edits.h"
 #include "tracer/patch/exits.h"
 #include "tracer/patch/stubs.h"
+#include "tracer/patch/unmapped.h"
 #include "tracer/patch/window.h"
 #include "tracer/space/mappings.h"
 #include "tracer/space/places.h"
@@ -29,11 +30,9 @@ static void survey_transfer(Survey *survey, Mapping *mapping, const Function *ow
 	if (!target || target->kind == FUNCTION_PLT || module_entry_at(module, transfer->target))
 		return;
 	if (transfer->kind == INSTRUCTION_CALL) {
-		FunctionFacts *facts = module_facts(module, module_owner(module, target));
-
-		if (!facts->is_called_within)
+		if (g_hash_table_insert(mapping->called_within,
+					(void *)module_owner(module, target), NULL))
 			add_once(survey->called_within, target);
-		facts->is_called_within = true;
 		return;
 	}
 	if (module_owner(module, target)->kind == FUNCTION_FRAGMENT)
@@ -210,6 +209,22 @@ static void silence_intruders(Space *space, Mapping *mapping, const Function *fu
 	}
 }
 
+/* Such a call takes no note, so the one at its slot may be an earlier call's. */
+static void distrust_notes(Space *space, Mapping *mapping, const Function *called_within,
+			   const Function *caller)
+{
+	const Function *owner = module_owner(mapping->module, called_within);
+
+	places_refresh(space, mapping, called_within);
+	for (const Function *piece = owner; owner != caller && piece;
+	     piece = piece->next_fragment) {
+		uint64_t start = piece->address + mapping->bias;
+
+		places_refresh(space, mapping, piece);
+		unmapped_drop_hot_stubs(space, (Range){ start, start + piece->size });
+	}
+}
+
 void prepare_function(Space *space, Mapping *mapping, const Function *function)
 {
 	const Function *owner = module_owner(mapping->module, function);
@@ -246,7 +261,7 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 	for (guint i = 0; i < entered->len; i++)
 		prepare_function(space, mapping, entered->pdata[i]);
 	for (guint i = 0; i < called_within->len; i++)
-		places_refresh(space, mapping, called_within->pdata[i]);
+		distrust_notes(space, mapping, called_within->pdata[i], owner);
 	if (needs_notes && (settings->only || settings->skip))
 		silence_intruders(space, mapping, owner);
 	open_entry(space, mapping, owner, entry);

@@ -43,7 +43,8 @@ static gboolean forget_call(void *key, void *record, void *hole)
 	const Moved *call = record;
 	Space *space = ((Hole *)hole)->space;
 
-	if (call->callee == 0 || !within(hole, call->callee))
+	if (call->callee == 0 ||
+	    !(within(hole, call->callee) || within(hole, GPOINTER_TO_SIZE(key))))
 		return false;
 	edits_replace(space, GPOINTER_TO_SIZE(key), call->bytes, call->length);
 	places_set_settled(space, place_key(GPOINTER_TO_SIZE(key) + call->length, PLACE_RETURN),

@@ -169,7 +169,8 @@ static Place describe_site(Space *space, Mapping *mapping, uint64_t key)
 		place.flags |= PLACE_GENERATED;
 	if (facts->is_binder)
 		place.flags |= PLACE_BINDING;
-	if ((*mapping_state(mapping, owner) & STATE_NOTING) && !facts->is_called_within)
+	if ((*mapping_state(mapping, owner) & STATE_NOTING) &&
+	    !g_hash_table_contains(mapping->called_within, owner))
 		place.flags |= PLACE_NOTED | (facts->is_leaf ? PLACE_LEAF : 0);
 	return place;
 }
