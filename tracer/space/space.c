@@ -117,6 +117,7 @@ bool space_furnish(Space *space, Space *parent)
 		return false;
 	if (!arena_take(&space->arena, sizeof(Shared), &space->shared))
 		return false;
+	mappings_publish(space);
 	if (space->image == 0) {
 		space->image = stub_memory_map(space, 0, size);
 		if (space->image == 0 ||
