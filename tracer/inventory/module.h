@@ -19,7 +19,7 @@ typedef struct {
 	bool is_binder;	  /* the dynamic loader's lazy binder */
 	uint32_t adopter; /* of a fragment with no known owner: 1 + the index of one that jumps
 			     there */
-	bool is_leaf;	  /* see PLACE_LEAF */
+	bool is_leaf;	  /* it never leaves but by returning; see PLACE_DOUBTED */
 	bool knows_dead_state;
 	DeadState dead; /* at its entry */
 } FunctionFacts;

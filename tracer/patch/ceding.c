@@ -157,9 +157,14 @@ static void cede(Space *space, Mapping *mapping, const Cession *cessions, size_t
 	unmapped_drop_hot_stubs(space, whole);
 	edits_undo_ceded(space, mapping);
 	for (size_t i = 0; i < module->count; i++) {
-		if (is_ceded(mapping, &module->functions[i]) && !(before[i] & STATE_CEDED))
-			arming_take_back(space, mapping, &module->functions[i]);
+		const Function *function = &module->functions[i];
+
 		mapping->states[i] &= ~STATE_SITES_KNOWN;
+		if (!is_ceded(mapping, function) || (before[i] & STATE_CEDED))
+			continue;
+		arming_take_back(space, mapping, function);
+		if (function->kind == FUNCTION_ENTRY)
+			prepare_ceded(space, mapping, function);
 	}
 	g_hash_table_foreach_remove(mapping->detours, is_ceded_key, mapping);
 	g_hash_table_foreach_remove(mapping->moved, is_ceded_key, mapping);

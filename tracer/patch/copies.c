@@ -4,6 +4,7 @@
 
 #include "tracer/patch/copy_match.h"
 #include "tracer/patch/edits.h"
+#include "tracer/patch/prepare.h"
 #include "tracer/space/mappings.h"
 
 /* Code in shared memory is written through another view of it. */
@@ -42,6 +43,8 @@ static bool repair(Space *space, uint64_t address, const Match *match)
 /* The best account of a copy so far. */
 typedef struct {
 	uint64_t address;
+	Mapping *mapping;
+	const Function *function;
 	Match match;
 	bool is_enough, is_disputed;
 } Verdict;
@@ -65,7 +68,7 @@ static bool repair_alike(const Match *a, const Match *b)
 }
 
 /* An account that falls short still overrules one with less evidence. */
-static void consider(Verdict *verdict, Copy *copy, const Mapping *mapping, const Function *function,
+static void consider(Verdict *verdict, Copy *copy, Mapping *mapping, const Function *function,
 		     size_t evidence_if_whole)
 {
 	g_auto(Match) match = copy_match(copy, mapping, function);
@@ -83,7 +86,8 @@ static void consider(Verdict *verdict, Copy *copy, const Mapping *mapping, const
 		verdict->is_disputed = false;
 	}
 	match_deinit(&verdict->match);
-	*verdict = (Verdict){ copy->address, match, is_enough, verdict->is_disputed };
+	*verdict = (Verdict){ copy->address, mapping,	function,
+			      match,	     is_enough, verdict->is_disputed };
 	match.patched = NULL;
 }
 
@@ -93,6 +97,9 @@ static uint64_t carry_out(Space *space, const Verdict *verdict, uint64_t stop)
 	if (!verdict->is_enough || verdict->is_disputed ||
 	    !repair(space, verdict->address, &verdict->match))
 		return 0;
+	/* It may jump back to the rest. */
+	if (!verdict->match.is_whole)
+		prepare_doubt_notes(space, verdict->mapping, verdict->function);
 	g_hash_table_insert(space->repairs, KEY(stop), KEY(verdict->address));
 	return verdict->address;
 }
@@ -139,7 +146,7 @@ uint64_t copies_repair_trap(Space *space, uint64_t address, bool expects_traps)
 	if (entry)
 		return copies_repair_in_place(space, home, entry, expects_traps) ? address : 0;
 	for (guint i = 0; i < space->mappings->len; i++) {
-		const Mapping *mapping = space->mappings->pdata[i];
+		Mapping *mapping = space->mappings->pdata[i];
 
 		for (size_t k = 0; k < mapping->module->count; k++) {
 			if (mapping->states[k] & STATE_WAS_ARMED)
@@ -152,7 +159,7 @@ uint64_t copies_repair_trap(Space *space, uint64_t address, bool expects_traps)
 
 /* Each jump that the entry has held tells where a copy of it must lie, to lead to `target`. */
 static void consider_jumps(Verdict *verdict, const Space *space, const GArray *areas,
-			   const Mapping *mapping, const Function *function, uint64_t target)
+			   Mapping *mapping, const Function *function, uint64_t target)
 {
 	const Edit *edit;
 	Instruction jump;
@@ -183,7 +190,7 @@ uint64_t copies_repair_jump(Space *space, uint64_t target)
 	if (earlier != 0 && earlier != target && !copy_jumps_to(&copy, 0, target))
 		return earlier;
 	for (guint i = 0; i < space->mappings->len; i++) {
-		const Mapping *mapping = space->mappings->pdata[i];
+		Mapping *mapping = space->mappings->pdata[i];
 
 		for (size_t k = 0; k < mapping->module->count; k++)
 			consider_jumps(&verdict, space, areas, mapping,

@@ -26,7 +26,7 @@ bool hot_stub_can_count(const Place *site)
 {
 	const UnwindRule *rule = &site->rule;
 
-	return (site->flags & (PLACE_NOTED | PLACE_LEAF)) == PLACE_NOTED &&
+	return (site->flags & (PLACE_NOTED | PLACE_DOUBTED)) == PLACE_NOTED &&
 	       rule->kind == UNWIND_FRAME &&
 	       (rule->base == RSP
 			? !rule->indirect && rule->offset >= 8 && rule->offset < REGION_SIZE / 2

@@ -30,8 +30,10 @@ static void survey_transfer(Survey *survey, Mapping *mapping, const Function *ow
 	if (!target || target->kind == FUNCTION_PLT || module_entry_at(module, transfer->target))
 		return;
 	if (transfer->kind == INSTRUCTION_CALL) {
-		if (g_hash_table_insert(mapping->called_within,
-					(void *)module_owner(module, target), NULL))
+		/* Its own places are yet to be described. */
+		if (module_owner(module, target) == owner)
+			g_hash_table_insert(mapping->entered_within, (void *)owner, NULL);
+		else
 			add_once(survey->called_within, target);
 		return;
 	}
@@ -209,20 +211,33 @@ static void silence_intruders(Space *space, Mapping *mapping, const Function *fu
 	}
 }
 
-/* Such a call takes no note, so the one at its slot may be an earlier call's. */
-static void distrust_notes(Space *space, Mapping *mapping, const Function *called_within,
-			   const Function *caller)
+void prepare_doubt_notes(Space *space, Mapping *mapping, const Function *function)
 {
-	const Function *owner = module_owner(mapping->module, called_within);
+	const Module *module = mapping->module;
+	const Function *owner = module_owner(module, function);
 
-	places_refresh(space, mapping, called_within);
-	for (const Function *piece = owner; owner != caller && piece;
-	     piece = piece->next_fragment) {
+	if ((*mapping_state(mapping, owner) & STATE_CEDED) ||
+	    !g_hash_table_insert(mapping->entered_within, (void *)owner, NULL))
+		return;
+	for (size_t i = 0; i < module->count; i++) {
+		const Function *piece = &module->functions[i];
 		uint64_t start = piece->address + mapping->bias;
 
+		if (module_owner(module, piece) != owner)
+			continue;
 		places_refresh(space, mapping, piece);
 		unmapped_drop_hot_stubs(space, (Range){ start, start + piece->size });
 	}
+}
+
+void prepare_ceded(Space *space, Mapping *mapping, const Function *function)
+{
+	g_autoptr(GPtrArray) pieces = g_ptr_array_new();
+	g_autoptr(GPtrArray) entered = g_ptr_array_new();
+
+	survey_function(&(Survey){ pieces, entered, entered, false }, mapping, function);
+	for (guint i = 0; i < entered->len; i++)
+		prepare_doubt_notes(space, mapping, entered->pdata[i]);
 }
 
 void prepare_function(Space *space, Mapping *mapping, const Function *function)
@@ -261,7 +276,7 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 	for (guint i = 0; i < entered->len; i++)
 		prepare_function(space, mapping, entered->pdata[i]);
 	for (guint i = 0; i < called_within->len; i++)
-		distrust_notes(space, mapping, called_within->pdata[i], owner);
+		prepare_doubt_notes(space, mapping, called_within->pdata[i]);
 	if (needs_notes && (settings->only || settings->skip))
 		silence_intruders(space, mapping, owner);
 	open_entry(space, mapping, owner, entry);

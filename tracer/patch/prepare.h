@@ -13,6 +13,12 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function);
  */
 uint64_t prepare_tail_target(Space *space, Mapping *mapping, const Function *function);
 
+/* For a way into its middle that takes no note: the one at its slot may be an earlier call's. */
+void prepare_doubt_notes(Space *space, Mapping *mapping, const Function *function);
+
+/* Allows for a function that takes no more notes, and may go into the middle of others. */
+void prepare_ceded(Space *space, Mapping *mapping, const Function *function);
+
 /* Watches the lazy binder that this mapping's PLT leads to. Gives false if there is none. */
 bool prepare_binder(Space *space, Mapping *mapping);
 

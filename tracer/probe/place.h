@@ -27,10 +27,11 @@ enum {
 	PLACE_SETTLED = 1 << 4, /* no more stubs will be written for it */
 	PLACE_SLOT = 1 << 5,	/* a target that jumps on, through the word at `next` */
 	/*
-	 * In a function that never leaves but by returning. A site that calls nothing else saves
-	 * itself the note, so one is believed only for tail jumps from the site that a walk finds.
+	 * Its frame may have begun with no note, so one is believed only for tail jumps from the
+	 * site that a walk finds. A site that calls only a leaf saves itself the note, and a way
+	 * into the middle of a function takes none.
 	 */
-	PLACE_LEAF = 1 << 6,
+	PLACE_DOUBTED = 1 << 6,
 	PLACE_GENERATED = 1 << 7, /* or ceded: code that cannot be made to take notes */
 	PLACE_UNWINDER = 1 << 8,  /* its function overwrites its own return address */
 };

@@ -65,7 +65,7 @@ static NodeRef climb(Block *block, const Place *place, Frame *frame)
 		if (slot != 0 && (place->flags & PLACE_NOTED)) {
 			step.slot = slot;
 			step.note = note_of(block, slot, place->function);
-			if (note_is_believed(block, step.note) && !(place->flags & PLACE_LEAF) &&
+			if (note_is_believed(block, step.note) && !(place->flags & PLACE_DOUBTED) &&
 			    (block->step_count >= block->checked_frames ||
 			     (place->flags & PLACE_UNWINDER)))
 				return step.note.context;
@@ -163,7 +163,7 @@ NodeRef walk_context(Block *block, const Place *place, const Registers *register
 	const UnwindRule *rule = &place->rule;
 
 	/* Nearly every walk ends at its first frame, which needs no copy of the registers. */
-	if ((place->flags & (PLACE_NOTED | PLACE_LEAF)) == PLACE_NOTED &&
+	if ((place->flags & (PLACE_NOTED | PLACE_DOUBTED)) == PLACE_NOTED &&
 	    rule->kind == UNWIND_FRAME && !rule->indirect && block->checked_frames == 0) {
 		uint64_t base = rule->base == RSP ? sp : registers->value[rule->base];
 		NodeRef noted =

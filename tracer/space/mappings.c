@@ -23,7 +23,7 @@ static Mapping *mapping_new(Module *module, uint64_t bias, uint64_t low)
 			      .detours = records_new(),
 			      .moved = records_new(),
 			      .reserved = records_new(),
-			      .called_within = records_new(),
+			      .entered_within = records_new(),
 			      .written = records_new(),
 			      .hooked = records_new(),
 			      .undo = g_array_new(false, false, sizeof(Edit)) };
@@ -41,7 +41,7 @@ Mapping *mapping_copy(const Mapping *mapping)
 	records_copy(copy->detours = records_new(), mapping->detours, sizeof(Detour));
 	records_copy(copy->moved = records_new(), mapping->moved, sizeof(Moved));
 	records_copy(copy->reserved = records_new(), mapping->reserved, 0);
-	records_copy(copy->called_within = records_new(), mapping->called_within, 0);
+	records_copy(copy->entered_within = records_new(), mapping->entered_within, 0);
 	records_copy(copy->written = records_new(), mapping->written, sizeof(Edit));
 	records_copy(copy->hooked = records_new(), mapping->hooked, 0);
 	copy->undo = g_array_copy(mapping->undo);
@@ -53,7 +53,7 @@ void mapping_free(Mapping *mapping)
 	g_array_unref(mapping->undo);
 	g_hash_table_unref(mapping->hooked);
 	g_hash_table_unref(mapping->written);
-	g_hash_table_unref(mapping->called_within);
+	g_hash_table_unref(mapping->entered_within);
 	g_hash_table_unref(mapping->reserved);
 	g_hash_table_unref(mapping->moved);
 	g_hash_table_unref(mapping->detours);

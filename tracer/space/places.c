@@ -169,9 +169,10 @@ static Place describe_site(Space *space, Mapping *mapping, uint64_t key)
 		place.flags |= PLACE_GENERATED;
 	if (facts->is_binder)
 		place.flags |= PLACE_BINDING;
-	if ((*mapping_state(mapping, owner) & STATE_NOTING) &&
-	    !g_hash_table_contains(mapping->called_within, owner))
-		place.flags |= PLACE_NOTED | (facts->is_leaf ? PLACE_LEAF : 0);
+	if (*mapping_state(mapping, owner) & STATE_NOTING)
+		place.flags |= PLACE_NOTED;
+	if (facts->is_leaf || g_hash_table_contains(mapping->entered_within, owner))
+		place.flags |= PLACE_DOUBTED;
 	return place;
 }
 
@@ -200,9 +201,12 @@ void places_refresh(Space *space, Mapping *mapping, const Function *function)
 
 	for (size_t i = 0; i < map->count; i++) {
 		const Instruction *instruction = &map->instructions[i];
+		uint64_t start = instruction->address + mapping->bias,
+			 end = start + instruction->length;
 		uint64_t keys[] = {
-			place_key(instruction_end(instruction) + mapping->bias, PLACE_RETURN),
-			place_key(instruction->address + mapping->bias, PLACE_INTERRUPTED),
+			place_key(start, PLACE_INTERRUPTED), place_key(start, PLACE_TAIL),
+			place_key(start, PLACE_POINT),	     place_key(end, PLACE_RETURN),
+			place_key(end, PLACE_FALL),
 		};
 
 		for (size_t k = 0; k < G_N_ELEMENTS(keys); k++) {
