@@ -12,6 +12,15 @@ THROWS = """
     __attribute__((noinline)) void pass_on(int value) { Guard guard; raise_one(value); }
     int main(int argc, char **) { try { pass_on(argc); } catch (int) { return 0; } return 1; }
 """
+RELOADS = """
+    #include <dlfcn.h>
+    static void use(const char *file) {
+        void *library = dlopen(file, RTLD_NOW);
+        ((void (*)(void))dlsym(library, "f"))();
+        dlclose(library);
+    }
+    int main(void) { use("./400.so"); use("./800.so"); }
+"""
 
 
 class SameContexts(recording.TestCase):
@@ -52,6 +61,13 @@ class Oracle(recording.TestCase):
         right, unknown = self.verify("cfi")
         # The compiler's start files have no CFI, and run some 250 instructions.
         self.assertLess(unknown, right / 50)
+
+    def test_a_library_in_the_place_of_another(self) -> None:
+        for size in 400, 800:
+            self.compile(f"void f(void) {{ volatile char frame[{size}]; frame[0] = 1; }}",
+                         "-shared", "-fPIC", name=f"{size}.so")
+        self.compile(RELOADS, "-ldl")
+        self.verify("cfi")
 
     def test_classifier_at_every_instruction(self) -> None:
         self.build("variety.c", "-static", "-lm", "-fstack-clash-protection", "-fcf-protection")

@@ -15,9 +15,16 @@ typedef struct {
 	bool is_handler;
 } Call;
 
+/* It holds as long as the same module is at the same address. */
+typedef struct {
+	Place place;
+	const Module *module;
+	uint64_t bias;
+} KnownRule;
+
 struct Oracle {
 	GArray *calls;
-	GHashTable *rules; /* place key -> Place */
+	GHashTable *rules; /* place key -> KnownRule */
 };
 
 typedef enum {
@@ -75,22 +82,23 @@ void oracle_leave_handler(Oracle *oracle)
 /* With the rule from the one source that is being checked. */
 static const Place *place_at(Oracle *oracle, Thread *thread, uint64_t pc, PlaceKind kind)
 {
-	uint64_t key = place_key(pc, kind);
-	Place *place = g_hash_table_lookup(oracle->rules, KEY(key));
-
-	if (place)
-		return place;
-	place = g_new0(Place, 1);
-	g_hash_table_insert(oracle->rules, KEY(key), place);
-
+	static const Place nowhere;
 	const Mapping *mapping = mappings_find(thread->team->space, pc - (kind == PLACE_RETURN));
 	bool from_cfi = settings_of(thread->recorder)->verify == VERIFY_CFI;
+	uint64_t key = place_key(pc, kind);
+	KnownRule *known = g_hash_table_lookup(oracle->rules, KEY(key));
 
-	if (mapping)
-		place->rule = binary_unwind_rule(mapping->module->binary, pc - mapping->bias,
-						 kind == PLACE_RETURN,
-						 from_cfi ? RULES_FROM_CFI : RULES_FROM_CODE);
-	return place;
+	if (!mapping)
+		return &nowhere;
+	if (known && known->module == mapping->module && known->bias == mapping->bias)
+		return &known->place;
+	known = g_new(KnownRule, 1);
+	*known = (KnownRule){ .module = mapping->module, .bias = mapping->bias };
+	known->place.rule = binary_unwind_rule(mapping->module->binary, pc - mapping->bias,
+					       kind == PLACE_RETURN,
+					       from_cfi ? RULES_FROM_CFI : RULES_FROM_CODE);
+	g_hash_table_insert(oracle->rules, KEY(key), known);
+	return &known->place;
 }
 
 static Verdict compare(Oracle *oracle, Thread *thread)
