@@ -18,6 +18,10 @@ class Waits(live.TestCase):
                 self.ptstack(*options, "./program", "pester", "timeouts", "transfers", "handled",
                              timeout=live.PATIENCE)
 
+    def test_a_long_write_whose_reader_leaves(self) -> None:
+        for engine in "probe", "trap":
+            self.ptstack("--engine", engine, "./program", "broken", timeout=live.PATIENCE)
+
     def test_in_a_program_that_is_not_recorded(self) -> None:
         self.ptstack("--program", "true", "sh", "-ec", "./program pester timeouts; /bin/true",
                      timeout=live.PATIENCE)

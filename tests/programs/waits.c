@@ -134,6 +134,38 @@ static void transfer(ssize_t (*write_all)(int socket))
 	TIMES_OUT(write_all(pair[0]) > 0);
 }
 
+/* The result is what had been written by then. */
+static void write_until_reader_leaves(const int ends[2])
+{
+	pid_t parent = getpid(), child = fork();
+
+	if (child == 0) {
+		for (int i = 0; i < 16; i++)
+			CHECK(read(ends[0], bytes, TRANSFER / 32) > 0 &&
+			      kill(parent, SIGWINCH) == 0);
+		_exit(0);
+	}
+	close(ends[0]);
+
+	ssize_t written = write_plainly(ends[1]);
+
+	CHECK(written > 0 && written < TRANSFER);
+	CHECK(status_of(child) == 0);
+}
+
+/* A pipe then raises SIGPIPE, and a socket does not. */
+static void broken(void)
+{
+	int ends[2];
+
+	signal(SIGPIPE, SIG_DFL);
+	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+	write_until_reader_leaves(ends);
+	signal(SIGPIPE, SIG_IGN);
+	CHECK(pipe(ends) == 0);
+	write_until_reader_leaves(ends);
+}
+
 static void transfers(void)
 {
 	transfer(write_plainly);
@@ -185,7 +217,8 @@ int main(int argc, char **argv)
 {
 	static const Mode modes[] = { { "pester", pester },	  { "timeouts", timeouts },
 				      { "transfers", transfers }, { "handled", handled },
-				      { "crowded", crowded },	  { "repeat", repeat } };
+				      { "crowded", crowded },	  { "repeat", repeat },
+				      { "broken", broken } };
 
 	RUN_MODES(modes, argv);
 	return argc < 2;

@@ -76,6 +76,7 @@ typedef struct {
 	SignalAction new_trap_action; /* that a watched rt_sigaction is setting */
 	uint64_t new_trap_action_address;
 	Restart restart;
+	bool has_false_sigpipe;	      /* pending, and raised only because a write was made again */
 	uint32_t served_at_last_stop; /* see heat_relieve() */
 	struct Stepper *stepper;
 	struct Sampler *sampler;

@@ -214,6 +214,8 @@ void signals_handle(Thread *thread, const siginfo_t *signal)
 			sigtrap_repair(thread);
 	} else if (sampler_owns(thread, signal)) {
 		sampler_take(thread);
+	} else if (signal->si_signo == SIGPIPE && thread->has_false_sigpipe) {
+		thread->has_false_sigpipe = false;
 	} else {
 		deliver(thread, signal);
 	}

@@ -1,5 +1,6 @@
 #include "tracer/control/transfers.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -33,10 +34,17 @@ static struct iovec rest_of_buffer(Thread *thread, uint64_t done)
 	return (struct iovec){ 0 };
 }
 
+static bool is_on_stream_socket(Thread *thread)
+{
+	int fd = (int)tracee_registers(&thread->tracee)->rdi, type;
+
+	return socket_option(thread->tracee.pid, fd, SO_TYPE, &type, sizeof type) &&
+	       type == SOCK_STREAM;
+}
+
 bool transfer_is_cut_short(Thread *thread)
 {
 	const struct user_regs_struct *call = tracee_registers(&thread->tracee);
-	int type;
 
 	/* Once the kernel has set a call up to be made again, rax is its number. */
 	if (call->rip != call->rcx || (int64_t)call->rax <= 0)
@@ -47,9 +55,7 @@ bool transfer_is_cut_short(Thread *thread)
 		return false;
 	if (call->orig_rax == SYS_recvfrom)
 		return (call->r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL &&
-		       socket_option(thread->tracee.pid, (int)call->rdi, SO_TYPE, &type,
-				     sizeof type) &&
-		       type == SOCK_STREAM;
+		       is_on_stream_socket(thread);
 	return call->orig_rax == SYS_write || call->orig_rax == SYS_sendto;
 }
 
@@ -83,4 +89,21 @@ void transfer_skip(Thread *thread, uint64_t done)
 		call->rsi += done;
 		call->rdx -= done;
 	}
+}
+
+static bool will_get_sigpipe(const Thread *thread)
+{
+	g_autofree char *status = procfs_read(thread->tracee.tid, "status");
+
+	return procfs_field(status, "SigPnd", 16) & ~procfs_field(status, "SigBlk", 16) &
+	       SIGNAL_BIT(SIGPIPE);
+}
+
+void transfer_end(Thread *thread, int64_t result)
+{
+	/* A socket raises none in a call that has sent something, though a pipe does. */
+	thread->has_false_sigpipe =
+		result == -EPIPE && is_on_stream_socket(thread) && will_get_sigpipe(thread);
+	/* Else the stop for the signal that came with the error would find it cut short again. */
+	tracee_change_registers(&thread->tracee)->orig_rax = UINT64_MAX;
 }

@@ -196,6 +196,8 @@ static bool join_results(Thread *thread)
 		set_result(thread, (int64_t)restart->done + MAX(result, 0));
 	else if (registers->orig_rax == SYS_connect && result == -EALREADY)
 		set_result(thread, -EINPROGRESS);
+	if (restart->done != 0 && !was_interrupted)
+		transfer_end(thread, result);
 	return was_interrupted;
 }
 
