@@ -41,7 +41,8 @@ typedef struct {
 	bool is_padding : 1; /* never runs, so its bytes are free */
 	bool is_switch : 1;  /* an indirect jump that is known to stay in its function */
 	bool is_pinned : 1;  /* the kernel knows it by its address, so it must stay as it is */
-	int16_t syscall;     /* a system call's number where it is certain, else -1 */
+	bool has_syscall_number : 1; /* rax is taken to hold one when control comes here */
+	int16_t syscall;	     /* a system call's number where it is certain, else -1 */
 } Instruction;
 
 /* Knows the legacy, VEX, XOP and EVEX encodings, but not APX. Fails on invalid or cut-off bytes. */

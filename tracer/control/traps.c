@@ -4,6 +4,7 @@
 #include "tracer/control/heat.h"
 #include "tracer/control/sigtrap.h"
 #include "tracer/control/system_calls.h"
+#include "tracer/control/team.h"
 #include "tracer/control/threads.h"
 #include "tracer/control/waits.h"
 #include "tracer/failure.h"
@@ -150,7 +151,7 @@ bool traps_handle(Thread *thread, const siginfo_t *signal)
 	Tracee *tracee = &thread->tracee;
 	Space *space = thread->team->space;
 	uint64_t pc = tracee_registers(tracee)->rip, next = 0;
-	bool is_trap = signal->si_signo == SIGTRAP;
+	bool is_trap = signal->si_signo == SIGTRAP, lacked_probes = space->lacks_syscall_probes;
 	/* The program's own SIGTRAP, which was pending until ours unblocked it and was merged into
 	 * it. */
 	bool is_merged = is_trap && signal->si_code <= 0 && thread->block &&
@@ -170,6 +171,9 @@ bool traps_handle(Thread *thread, const siginfo_t *signal)
 		next = copies_repair_jump(space, pc);
 	if (next == 0)
 		return false;
+	/* The other threads begin to stop at system calls only once they have been stopped. */
+	if (space->lacks_syscall_probes != lacked_probes)
+		team_set_goal(thread->team, GOAL_PAUSE);
 	tracee_change_registers(tracee)->rip = next;
 	if (is_merged)
 		tracee_resend(tracee, signal);

@@ -13,6 +13,7 @@
 typedef struct {
 	GPtrArray *pieces, *entered, *called_within;
 	bool is_leaf;
+	bool borrows_syscall; /* it comes to another's with a number of its own */
 } Survey;
 
 static void add_once(GPtrArray *array, const void *element)
@@ -29,20 +30,23 @@ static void survey_transfer(Survey *survey, Mapping *mapping, const Function *ow
 
 	if (!target || target->kind == FUNCTION_PLT || module_entry_at(module, transfer->target))
 		return;
-	if (transfer->kind == INSTRUCTION_CALL) {
-		/* Its own places are yet to be described. */
-		if (module_owner(module, target) == owner)
-			g_hash_table_insert(mapping->entered_within, (void *)owner, NULL);
-		else
-			add_once(survey->called_within, target);
-		return;
-	}
-	if (module_owner(module, target)->kind == FUNCTION_FRAGMENT)
+
+	bool is_call = transfer->kind == INSTRUCTION_CALL;
+
+	if (!is_call && module_owner(module, target)->kind == FUNCTION_FRAGMENT)
 		module_facts(module, target)->adopter = owner->index + 1;
-	if (module_owner(module, target) == owner)
+	if (module_owner(module, target) != owner) {
+		const Instruction *landing =
+			code_map_find(code_map_of(module->binary, target), transfer->target);
+
+		survey->borrows_syscall |= landing && landing->has_syscall_number;
+		add_once(is_call ? survey->called_within : survey->entered, target);
+	} else if (is_call) {
+		/* Its own places are yet to be described. */
+		g_hash_table_insert(mapping->entered_within, (void *)owner, NULL);
+	} else {
 		add_once(survey->pieces, target);
-	else
-		add_once(survey->entered, target);
+	}
 }
 
 static void survey_function(Survey *survey, Mapping *mapping, const Function *owner)
@@ -234,8 +238,10 @@ void prepare_ceded(Space *space, Mapping *mapping, const Function *function)
 {
 	g_autoptr(GPtrArray) pieces = g_ptr_array_new();
 	g_autoptr(GPtrArray) entered = g_ptr_array_new();
+	Survey survey = { pieces, entered, entered, false, false };
 
-	survey_function(&(Survey){ pieces, entered, entered, false }, mapping, function);
+	survey_function(&survey, mapping, function);
+	space->lacks_syscall_probes |= survey.borrows_syscall;
 	for (guint i = 0; i < entered->len; i++)
 		prepare_doubt_notes(space, mapping, entered->pdata[i]);
 }
@@ -260,10 +266,11 @@ void prepare_function(Space *space, Mapping *mapping, const Function *function)
 	const Settings *settings = space->recording->settings;
 	/* A folded context does not tell the tail jumps that a leaf's note is kept for. */
 	Survey survey = { pieces, entered, called_within,
-			  !settings->fold_recursion && settings->depth == 0 };
+			  !settings->fold_recursion && settings->depth == 0, false };
 
 	survey_function(&survey, mapping, owner);
 	facts->is_leaf = survey.is_leaf;
+	space->lacks_syscall_probes |= space->is_patched && survey.borrows_syscall;
 
 	Detour *entry = space->is_patched ? patch_function(space, mapping, owner, &survey) : NULL;
 

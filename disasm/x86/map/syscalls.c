@@ -133,6 +133,13 @@ static int16_t find_number(Search *search, const Listing *listing, const Instruc
 		    !step_to_predecessors(search, g_array_index(questions, Question, i)))
 			return UNSET;
 	}
+	for (size_t i = 0; i < questions->len; i++) {
+		const Question *asked = &g_array_index(questions, Question, i);
+
+		if (asked->source == RAX)
+			listing_at(asked->listing, asked->instruction->address)
+				->has_syscall_number = true;
+	}
 	return search->number;
 }
 
