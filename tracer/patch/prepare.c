@@ -51,10 +51,12 @@ static void survey_transfer(Survey *survey, Mapping *mapping, const Function *ow
 
 static void survey_function(Survey *survey, Mapping *mapping, const Function *owner)
 {
-	for (const Function *piece = owner; piece; piece = piece->next_fragment) {
-		if (mapping_holds(mapping, piece))
-			add_once(survey->pieces, piece);
-	}
+	const Function *part = owner;
+
+	do {
+		if (mapping_holds(mapping, part))
+			add_once(survey->pieces, part);
+	} while ((part = part->next_fragment));
 	for (guint i = 0; i < survey->pieces->len; i++) {
 		const Function *piece = survey->pieces->pdata[i];
 		const CodeMap *map = code_map_of(mapping->module->binary, piece);

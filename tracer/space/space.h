@@ -23,14 +23,15 @@ enum {
 typedef struct {
 	Module *module;
 	uint64_t bias, low, high;
-	uint8_t *states;	    /* by function */
-	GHashTable *detours;	    /* start -> Detour */
-	GHashTable *moved;	    /* the address of an instruction -> Moved */
-	GHashTable *reserved;	    /* padding that has been used, and where stubs jump back to */
-	GHashTable *entered_within; /* Functions come into past their entry, with no new note */
-	GArray *undo;		    /* Edit */
-	GHashTable *written;	    /* see edits_written() */
-	GHashTable *hooked;	    /* ceded entries that the program has overwritten */
+	uint8_t *states;      /* by function */
+	GHashTable *detours;  /* start -> Detour */
+	GHashTable *moved;    /* the address of an instruction -> Moved */
+	GHashTable *reserved; /* padding that has been used, and where stubs jump back to */
+	GHashTable
+		*entered_within; /* Functions with a way past their entry, and so past its note */
+	GArray *undo;		 /* Edit */
+	GHashTable *written;	 /* see edits_written() */
+	GHashTable *hooked;	 /* ceded entries that the program has overwritten */
 	Range mirror;
 	uint64_t mirror_distance;
 	bool has_no_mirror, has_ceded;

@@ -33,7 +33,7 @@ int main(int argc, char **argv)
 	char *rest = (char *)body + PROLOGUE;
 
 	memcpy(copy, body, PROLOGUE);
-	memcpy(copy + PROLOGUE, "\xff\x25\0\0\0\0", 6);
+	memcpy(copy + PROLOGUE, (uint8_t[6]){ 0xff, 0x25 }, 6);
 	memcpy(copy + PROLOGUE + 6, &rest, sizeof rest);
 	for (long n = atol(argv[1]); n > 0; n--) {
 		left(body);
