@@ -103,7 +103,7 @@ static void check_effect(Binary *binary, const Instruction *instruction, const c
 }
 
 /* Returns whether the line was an instruction that could be compared. */
-static bool check_line(Binary *binary, const char *line)
+static bool check_line(Binary *binary, const char *line, uint64_t stop)
 {
 	char *rest;
 	uint64_t address = g_ascii_strtoull(line, &rest, 16);
@@ -117,8 +117,8 @@ static bool check_line(Binary *binary, const char *line)
 	 * objdump takes data for code and fwait for a prefix, lacks some PadLock opcodes, and cuts
 	 * the instruction at its stop address into bytes.
 	 */
-	if (!ours || ours->address != address || strstr(text, "(bad)") || strstr(text, ".byte") ||
-	    g_str_has_prefix(rest, ":\t9b"))
+	if (!ours || ours->address != address || strstr(text, "(bad)") ||
+	    instruction_end(ours) > stop || g_str_has_prefix(rest, ":\t9b"))
 		return false;
 	for (rest += 2; rest < text && *rest != ' '; rest += 3)
 		length++;
@@ -154,13 +154,14 @@ static void test_against_objdump(const void *command)
 
 	g_assert_true(binary_section(binary, ".text", &start, &size));
 
+	uint64_t stop = start + MIN(size, span);
 	g_autofree char *listing =
-		shell("objdump -dw -j .text --stop-address=%" PRIu64 " '%s' | sed 's/ <.*//'",
-		      start + MIN(size, span), path);
+		shell("objdump -dw -j .text --stop-address=%" PRIu64 " '%s' | sed 's/ <.*//'", stop,
+		      path);
 
 	for (char *line, *rest = listing; (line = strsep(&rest, "\n")) && rest && !g_test_failed();
 	     lines++)
-		compared += check_line(binary, line);
+		compared += check_line(binary, line, stop);
 	g_test_message("%zu instructions compared in %zu lines", compared, lines);
 	g_assert_cmpuint(compared, >, lines * 8 / 10);
 }
