@@ -28,11 +28,6 @@ static bool is_caught(const Thread *thread, int signal)
 	return procfs_field(status, "SigCgt", 16) & SIGNAL_BIT(signal);
 }
 
-static const Boundary *boundary_at(const Space *space, uint64_t address)
-{
-	return g_hash_table_lookup(space->boundaries, KEY(address));
-}
-
 static void show_original(Thread *thread, const Boundary *boundary)
 {
 	tracee_change_registers(&thread->tracee)->rip = boundary->original;

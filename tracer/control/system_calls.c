@@ -22,10 +22,6 @@
 #include "tracer/probe/syscalls.h"
 #include "tracer/space/mappings.h"
 
-enum {
-	SYSCALL_LENGTH = 2,
-};
-
 /* The filter at this address of a struct sock_fprog; NULL if the kernel will refuse it. */
 static GBytes *read_filter(const Space *space, uint64_t address)
 {
@@ -43,7 +39,7 @@ static GBytes *read_filter(const Space *space, uint64_t address)
 static bool lets_us_map(const Space *space, GBytes *filter)
 {
 	g_autoptr(GPtrArray) filters = g_ptr_array_new();
-	uint64_t pc = space->injector.gadget + 2;
+	uint64_t pc = space->injector.gadget + SYSCALL_LENGTH;
 	struct seccomp_data map = {
 		SYS_mmap,
 		AUDIT_ARCH_X86_64,
@@ -144,7 +140,7 @@ void system_calls_catch_up(Thread *thread)
 {
 	struct user_regs_struct *registers = tracee_change_registers(&thread->tracee);
 	uint64_t result = registers->rax;
-	char code[2];
+	char code[SYSCALL_LENGTH];
 
 	if (waits_will_restart(thread))
 		registers->rax = registers->orig_rax;
@@ -223,8 +219,7 @@ static void after_mapping(Thread *thread, const struct user_regs_struct *call)
 static void after_protection(Thread *thread, const struct user_regs_struct *call)
 {
 	Space *space = thread->team->space;
-	const Boundary *boundary = g_hash_table_lookup(space->boundaries, KEY(call->rip));
-	const Mapping *caller = mappings_find(space, boundary ? boundary->original : call->rip);
+	const Mapping *caller = mappings_find(space, original_address(space, call->rip));
 	Range range = { call->rdi, call->rdi + page_up(call->rsi) };
 
 	if (!space->is_patched || (caller && module_is_loader(caller->module)))

@@ -92,11 +92,7 @@ void waits_restart(Thread *thread)
 	if (number < 0 || number == SYS_close ||
 	    !(result == -EINTR || transfer_is_cut_short(thread)))
 		return;
-
-	const Boundary *boundary =
-		g_hash_table_lookup(thread->team->space->boundaries, KEY(registers->rip));
-
-	restart->return_address = boundary ? boundary->original : registers->rip;
+	restart->return_address = original_address(thread->team->space, registers->rip);
 	if (restart->since == 0) {
 		restart->since = start_of_wait(thread);
 		restart->deadline = socket_deadline(thread);

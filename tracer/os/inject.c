@@ -9,7 +9,6 @@
 
 enum {
 	RED_ZONE = 128,
-	SYSCALL_LENGTH = 2,
 };
 
 /* A system call stops at its start and at its end. */

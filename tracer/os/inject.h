@@ -5,6 +5,10 @@
 #include "tracer/os/procfs.h"
 #include "tracer/os/tracee.h"
 
+enum {
+	SYSCALL_LENGTH = 2,
+};
+
 typedef struct {
 	Tracee *tracee; /* the thread in hand: stopped, and not in the middle of a system call */
 	const Memory *memory;

@@ -125,7 +125,7 @@ void assemble_restore_flags(CodeBuffer *code, Operand place)
 
 void assemble_branch(CodeBuffer *code, Condition condition, uint64_t target)
 {
-	int64_t distance = (int64_t)(target - code_buffer_end(code) - 2);
+	int64_t distance = (int64_t)(target - code_buffer_end(code) - SHORT_JUMP_LENGTH);
 
 	if (distance == (int8_t)distance) {
 		add_byte(code, 0x70 | condition);

@@ -1,6 +1,7 @@
 /* The few x86 instructions that stubs are made of. */
 #pragma once
 
+#include "disasm/x86/encoding.h"
 #include "disasm/x86/relocate.h"
 
 typedef enum {
@@ -8,9 +9,9 @@ typedef enum {
 	OP_SUBTRACT_LOAD = 0x2b,
 	OP_COMPARE = 0x39,
 	OP_TEST = 0x85,
-	OP_STORE = 0x89,
-	OP_LOAD = 0x8b,
-	OP_LOAD_ADDRESS = 0x8d,
+	OP_STORE = OPCODE_STORE,
+	OP_LOAD = OPCODE_LOAD,
+	OP_LOAD_ADDRESS = OPCODE_LEA,
 } Opcode;
 
 typedef enum {

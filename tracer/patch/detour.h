@@ -112,3 +112,16 @@ static inline Moved *moved_at(const Mapping *mapping, uint64_t address)
 {
 	return g_hash_table_lookup(mapping->moved, KEY(address));
 }
+
+static inline const Boundary *boundary_at(const Space *space, uint64_t address)
+{
+	return g_hash_table_lookup(space->boundaries, KEY(address));
+}
+
+/* The program's own address for a thread that may be at a boundary of a stub. */
+static inline uint64_t original_address(const Space *space, uint64_t pc)
+{
+	const Boundary *boundary = boundary_at(space, pc);
+
+	return boundary ? boundary->original : pc;
+}
