@@ -55,11 +55,12 @@ static uint32_t innermost_site(Block *block, const Place *place, const Registers
 static void walk(ThreadBlock *block, Space *space, Tracee *thread, GArray *frames)
 {
 	Registers registers = tracee_general_registers(thread);
-	const Place *place = places_get(space, place_key(thread->registers.rip, PLACE_INTERRUPTED));
+	/* A copy, as the walk may forget it. */
+	Place place = *places_get(space, place_key(thread->registers.rip, PLACE_INTERRUPTED));
 	NodeRef ref = blocks_walk(block, thread->registers.rip, &registers);
 
 	blocks_add_sample(block, ref);
-	for (uint32_t site = innermost_site(&block->block, place, &registers); ref > ROOT_NODE;) {
+	for (uint32_t site = innermost_site(&block->block, &place, &registers); ref > ROOT_NODE;) {
 		const Node *node = block_node(&block->block, ref);
 		StackFrame frame = { node->function, site };
 
